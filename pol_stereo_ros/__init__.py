@@ -1,0 +1,1 @@
+"""Depth and masks for glass, from two polarization cameras."""

@@ -1,0 +1,22 @@
+"""Where the bundled weights, sample and configuration are."""
+
+from pathlib import Path
+
+from .errors import InputError
+
+
+def asset(relative: str) -> Path:
+    """A bundled file: in the checkout, or under the install's share/pol_stereo_ros, as pip and colcon both lay it out."""
+    package = Path(__file__).resolve().parent
+    for root in (package.parent, *(prefix / "share/pol_stereo_ros" for prefix in package.parents)):
+        if (root / "package.xml").exists() and (root / relative).exists():
+            return root / relative
+    raise InputError(f"the bundled file {relative} is missing from this install")
+
+
+def bundled_weights() -> Path:
+    return asset("models/compact.safetensors")
+
+
+def bundled_sample() -> Path:
+    return asset("samples/table")

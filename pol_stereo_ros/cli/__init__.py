@@ -1,0 +1,1 @@
+"""The `pol-stereo` command, one file a subcommand."""

@@ -1,0 +1,33 @@
+"""`pol-stereo export`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..errors import InputError
+from ..io.files import write_atomically
+from ..options import parse_size
+from ..pipeline import load_model
+from ..runtime.backends import choose_backend
+from ..runtime.graph import InferenceGraph, export_onnx, padded_shape
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, required=True, help="a .onnx file, or a .engine file for this machine's GPU")
+    parser.add_argument("--size", default="612x512", help="the working image's size, which is padded to multiples of 32 [%(default)s]")
+    parser.add_argument("--weights", default="", help="a safetensors file, in place of the bundled weights")
+    parser.add_argument("--no-polarization", action="store_true", help="export plain stereo")
+
+
+def run(arguments: Namespace) -> None:
+    if arguments.out.suffix not in (".onnx", ".engine"):
+        raise InputError(f"--out must end in .onnx or .engine, not {arguments.out.name}")
+    width, height = parse_size(arguments.size, "size")
+    shape = padded_shape(height, width)
+    model = export_onnx(InferenceGraph(load_model(arguments.weights), not arguments.no_polarization), shape)
+    if arguments.out.suffix == ".engine":
+        choose_backend("tensorrt")
+        from ..runtime.tensor_rt import build_engine
+
+        model = build_engine(model)
+    write_atomically(arguments.out, model)
+    print(f"{arguments.out}: takes {shape[1]}x{shape[0]} Stokes images")

@@ -1,0 +1,46 @@
+"""Dispatch to a subcommand, and turn bad input into one line."""
+
+import argparse
+import importlib
+import logging
+import sys
+
+from ..errors import InputError
+
+_COMMANDS = {
+    "demo": "play the bundled pair through the ROS nodes, and save a picture",
+    "infer": "depth, masks and a cloud from a pair of files",
+    "stokes": "intensity, DoLP and AoLP of one frame",
+    "export": "write the network as ONNX, or as a TensorRT engine",
+    "render": "render training scenes",
+    "train": "train the network",
+    "eval": "measure accuracy on scenes with a true depth",
+}
+_EXTRAS = {"numba": "pip install numba", "rclpy": "source your ROS 2 install, or run `make setup`"}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(prog="pol-stereo", description="Depth and masks for glass, from two polarization cameras.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pol_stereo_ros").setLevel(logging.INFO)
+    try:
+        for name, summary in _COMMANDS.items():
+            subparser = commands.add_parser(name, help=summary, description=summary)
+            if arguments[:1] == [name]:  # each command's imports take seconds, and some are optional
+                module = importlib.import_module(f"{__package__}.{name}")
+                module.configure(subparser)
+                subparser.set_defaults(run=module.run)
+        parsed = parser.parse_args(arguments)
+        parsed.run(parsed)
+    except InputError as error:
+        sys.exit(f"pol-stereo: {error}")
+    except OSError as error:
+        sys.exit(f"pol-stereo: {error.filename}: {error.strerror}" if error.filename else f"pol-stereo: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        sys.exit(f"pol-stereo: this command needs {error.name}: {_EXTRAS[error.name]}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,33 @@
+"""`pol-stereo stokes`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..io.files import read_frame, write_image
+from ..pictures import as_bytes
+from ..polarization.sensor import SensorSettings
+from ..polarization.stokes import compute_stokes
+from ..polarization.view import PolarizationView
+from .flags import add_flags, from_flags
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="a raw frame, or a pattern such as frame_{angle}.png")
+    parser.add_argument("--out", type=Path, required=True, help="the folder to write to")
+    add_flags(parser, SensorSettings)
+
+
+def run(arguments: Namespace) -> None:
+    settings = from_flags(arguments, SensorSettings)
+    view = PolarizationView(compute_stokes(read_frame(arguments.file), settings), linear=settings.sensor != "plain")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    images = {
+        "intensity.tiff": view.stokes[..., 0] / 2,
+        "dolp.tiff": view.dolp,
+        "aolp.tiff": view.aolp_rad,
+        "saturated.png": as_bytes(view.saturated),
+        "preview.png": view.preview,
+    }
+    for name, image in images.items():
+        write_image(arguments.out / name, image)
+    print(f"{arguments.out}: mean DoLP {view.dolp.mean():.3f}, {view.saturated.mean():.1%} saturated")

@@ -1,0 +1,9 @@
+"""The errors that users are shown without a traceback."""
+
+
+class InputError(ValueError):
+    """A file, frame, calibration or setting cannot be used. The message is one line that names the cause."""
+
+
+class BackendError(InputError):
+    """The chosen inference backend cannot run on this machine."""

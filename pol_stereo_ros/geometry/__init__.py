@@ -1,0 +1,1 @@
+"""Calibration, rectification, depth and point clouds."""

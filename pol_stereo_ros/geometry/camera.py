@@ -1,0 +1,71 @@
+"""One camera's calibration, with the meaning that sensor_msgs/CameraInfo gives it."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..errors import InputError
+
+_COEFFICIENT_COUNTS = {"plumb_bob": (0, 4, 5, 8), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+
+
+def resizing(scale_x: float, scale_y: float) -> np.ndarray:
+    """The homography [3, 3] of a resize. Pixel centres are at whole numbers, so the origin moves too."""
+    return np.array([[scale_x, 0, (scale_x - 1) / 2], [0, scale_y, (scale_y - 1) / 2], [0, 0, 1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Camera:
+    size_px: tuple[int, int]  # width, height
+    intrinsics: np.ndarray  # K [3, 3]
+    projection: np.ndarray  # P [3, 4]
+    rectified_from_cam: np.ndarray = field(default_factory=lambda: np.eye(3))  # R
+    distortion: np.ndarray = field(default_factory=lambda: np.zeros(5))
+    distortion_model: str = "plumb_bob"
+    binning: tuple[int, int] = (1, 1)
+    roi_px: tuple[int, int, int, int] = (0, 0, 0, 0)  # x, y, width, height; all zero is the full frame
+
+    @classmethod
+    def ideal(cls, size_px: tuple[int, int], intrinsics: np.ndarray, baseline_m: float = 0.0) -> "Camera":
+        """A rectified camera, `baseline_m` to the right of the left one."""
+        return cls(size_px, intrinsics, np.c_[intrinsics, [0.0 - intrinsics[0, 0] * baseline_m, 0, 0]])
+
+    def check(self, name: str) -> None:
+        """Refuse a calibration that cannot rectify an image."""
+        matrices = self.intrinsics, self.projection, self.rectified_from_cam, self.distortion
+        if not all(np.isfinite(matrix).all() for matrix in matrices):
+            raise InputError(f"the {name} calibration holds NaN or infinity")
+        if min(*np.diag(self.intrinsics)[:2], *np.diag(self.projection)[:2], *self.size_px) <= 0:
+            raise InputError(f"the {name} camera is uncalibrated: its focal length or image size is zero")
+        rotation = self.rectified_from_cam
+        if not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-2) or np.linalg.det(rotation) < 0:
+            raise InputError(f"the {name} calibration's rectification matrix is not a rotation")
+        if self.distortion.any() and len(self.distortion) not in _COEFFICIENT_COUNTS.get(self.distortion_model, ()):
+            raise InputError(
+                f"the {name} calibration has {len(self.distortion)} coefficients for the model '{self.distortion_model}'; "
+                "use plumb_bob (5), rational_polynomial (8) or equidistant (4)"
+            )
+
+    def fitted(self, image_size_px: tuple[int, int], name: str, scales: tuple[float, ...] = (1,)) -> "Camera":
+        """This calibration in the pixels of an image, which may be `scales` times the calibrated size."""
+        x, y, width, height = self.roi_px
+        expected = (width or self.size_px[0]) // self.binning[0], (height or self.size_px[1]) // self.binning[1]
+        scale = next((s for s in scales if (expected[0] * s, expected[1] * s) == image_size_px), None)
+        if scale is None:
+            cropped = " after its ROI and binning" if expected != self.size_px else ""
+            raise InputError(
+                f"the {name} image is {image_size_px[0]}x{image_size_px[1]}, "
+                f"but its calibration is for {expected[0]}x{expected[1]}{cropped}"
+            )
+        to_image = resizing(scale / self.binning[0], scale / self.binning[1]) @ [[1, 0, -x], [0, 1, -y], [0, 0, 1]]
+        return replace(
+            self,
+            size_px=image_size_px,
+            intrinsics=to_image @ self.intrinsics,
+            projection=to_image @ self.projection,
+            binning=(1, 1),
+            roi_px=(0, 0, 0, 0),
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Camera) and all(np.array_equal(value, vars(other)[key]) for key, value in vars(self).items())

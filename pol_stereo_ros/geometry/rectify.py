@@ -1,0 +1,42 @@
+"""Undistorting, rectifying and resizing a Stokes image in one remap."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..polarization.stokes import StokesImage
+from .camera import Camera
+
+
+def _source_px(source: Camera, target: Camera) -> np.ndarray:
+    """Where each target pixel lies in the source image: [H, W, 2] of (x, y)."""
+    fisheye = source.distortion_model == "equidistant"
+    distortion = source.distortion if source.distortion.any() else np.zeros(4)
+    build = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
+    return np.dstack(build(source.intrinsics, distortion, source.rectified_from_cam, target.intrinsics, target.size_px, cv2.CV_32FC1))
+
+
+class Rectifier:
+    """Maps Stokes images that cover `source`'s image, at any resolution, into the ideal camera `target`."""
+
+    def __init__(self, source: Camera, target: Camera, device: torch.device) -> None:
+        source_px = _source_px(source, target)
+        grid = torch.from_numpy((source_px + 0.5) / np.array(source.size_px, np.float32) * 2 - 1)
+        self._grid = grid[None].to(device)
+        self.covered: Tensor = (grid.abs() <= 1).all(-1).to(device)  # [H, W]: the sensor sees this pixel
+        along_x = np.gradient(source_px, axis=1)
+        turn_rad = torch.from_numpy(np.arctan2(-along_x[..., 1], along_x[..., 0])).to(device)
+        self._cos, self._sin = torch.cos(2 * turn_rad), torch.sin(2 * turn_rad)
+
+    def __call__(self, image: StokesImage) -> StokesImage:
+        planes = torch.cat([image.stokes, image.saturated[None]])[None]
+        height, width = planes.shape[2:]
+        # Sampling alone would alias when it shrinks the image by much.
+        factor = round(width / self._grid.shape[2])
+        if factor > 1:
+            planes = functional.adaptive_avg_pool2d(planes, (height // factor, width // factor))
+        s0, s1, s2, saturated = functional.grid_sample(planes, self._grid, padding_mode="border", align_corners=False)[0]
+        stokes = torch.stack([s0, self._cos * s1 + self._sin * s2, self._cos * s2 - self._sin * s1])
+        return StokesImage(stokes, saturated > 0.01)

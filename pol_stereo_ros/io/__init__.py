@@ -1,0 +1,1 @@
+"""Image buffers, files and stamps, without ROS."""

@@ -1,0 +1,49 @@
+"""Weights files: safetensors, with the format version and the network's configuration as metadata."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+
+from ..errors import InputError
+from ..io.files import write_atomically
+from .config import NetworkConfig
+from .model import PolS2M2
+
+FORMAT_VERSION = 1
+_KEY = "pol_stereo_ros"
+
+
+def save_weights(path: Path, model: PolS2M2) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
+    metadata = {_KEY: json.dumps({"version": FORMAT_VERSION, "network": asdict(model.config)})}
+    write_atomically(path, safetensors.torch.save(tensors, metadata))
+
+
+def load_weights(path: Path) -> PolS2M2:
+    """The network in the file, ready for inference. Every tensor must fit, so that no layer stays random."""
+    if not path.is_file():
+        raise InputError(f"the weights file {path} does not exist")
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+        tensors = safetensors.torch.load_file(path)
+    except safetensors.SafetensorError as error:
+        raise InputError(f"the weights file {path} is damaged or is not safetensors: {error}") from None
+    try:
+        header = json.loads(metadata[_KEY])
+        model = PolS2M2(NetworkConfig(**header["network"])) if header["version"] == FORMAT_VERSION else None
+    except (KeyError, TypeError, ValueError):
+        raise InputError(f"{path} does not hold pol_stereo_ros weights") from None
+    if model is None:
+        raise InputError(f"{path} has format version {header['version']}, and this release reads {FORMAT_VERSION}: upgrade")
+    expected, found = ({(name, x.shape) for name, x in group.items()} for group in (model.state_dict(), tensors))
+    if expected != found:
+        raise InputError(f"{path} does not fit the network: tensor {min(expected ^ found)[0]} is missing, extra or misshapen")
+    if not all(torch.isfinite(tensor).all() for tensor in tensors.values()):
+        raise InputError(f"the weights in {path} hold NaN or infinity")
+    model.load_state_dict(tensors)
+    return model.eval()

@@ -1,0 +1,63 @@
+"""The compact matcher: S2M2's stages, at a size that a CPU can run and train."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .config import NetworkConfig
+from .correlation import Correlation
+from .encoder import CHANNELS, Encoder
+from .injections import PolarizationCue
+from .layers import conv, conv_relu, packed, squashed
+from .refiners import GlobalRefiner, LocalRefiner
+from .sinkhorn import best_matches, transport
+from .upsampler import Upsampler
+
+
+class MatcherOutput(NamedTuple):
+    """What every matcher returns, for the left view."""
+
+    match_px: Tensor  # [B, 1, H, W] x_left - x_right
+    confidence_logit: Tensor  # [B, 1, H, W] that the match is within 2 px
+    occlusion_logit: Tensor  # [B, 1, H, W] that the right camera does not see the pixel
+    plan: Tensor  # [B, H/4, W/4, W/4] Sinkhorn's probabilities, for the loss
+    stages_px: list[Tensor]  # [B, 1, H/4, W/4] each, in full-size pixels, for the loss
+
+
+class CompactMatcher(nn.Module):
+    def __init__(self, config: NetworkConfig) -> None:
+        super().__init__()
+        self.refinements = config.refinements
+        self.encoder = Encoder(config.inject_input, config.inject_fusion)
+        self.context = nn.Sequential(conv_relu(CHANNELS, CHANNELS), conv(CHANNELS, 3 * CHANNELS, 1))
+        self.correlation = Correlation(config.inject_correlation)
+        self.global_refiner, self.local_refiner, self.upsampler = GlobalRefiner(), LocalRefiner(), Upsampler()
+
+    def forward(self, intensity: Tensor, rig: Tensor, cue: PolarizationCue | None) -> MatcherOutput:
+        """intensity is both views' planes [2B, 2, H, W]; rig is [B, 4], as `PolS2M2.forward` describes."""
+        rig = rig[:, :, None, None]
+        glass = cue.glass if cue is not None else torch.zeros_like(intensity[:, :1])
+        coarse_glass = functional.avg_pool2d(glass, 4)
+        left_glass = coarse_glass.chunk(2)[0]
+        half, features = self.encoder(intensity, cue)
+        for_scores, for_global, for_local = self.context(features.chunk(2)[0]).chunk(3, 1)
+        scores, similarity = self.correlation(intensity, features, packed(for_scores), coarse_glass, cue)
+
+        x_px = 4 * torch.arange(scores.shape[-1], device=scores.device, dtype=scores.dtype)
+        candidate_px = x_px[:, None] - x_px
+        out_of_range = (candidate_px < rig[:, :1] - 4) | (candidate_px > rig[:, 1:2] + 4)
+        plan = transport(scores - 1e4 * out_of_range)
+        found = best_matches(plan, radius=1)
+
+        similarity = similarity.detach().contiguous()
+        match, hidden = self.global_refiner(found, similarity, for_global, left_glass, rig)
+        stages = [found.match, match]
+        hints = torch.cat([2 * found.confidence, 2 * found.visibility, squashed(match - found.match), 2 * left_glass], 1).detach()
+        fine, detail = self.local_refiner.fine_features(half), intensity[:, 1:].contiguous()
+        for _ in range(self.refinements):
+            match, hidden = self.local_refiner(match, hidden, for_local, hints, similarity, fine, detail)
+            stages.append(match)
+        match_px, verdict = self.upsampler(match, hidden, hints, half.chunk(2)[0], glass.chunk(2)[0])
+        return MatcherOutput(match_px, verdict[:, :1], verdict[:, 1:], plan, [4 * stage for stage in stages])

@@ -1,0 +1,33 @@
+"""What the networks see of a Stokes image. Nothing here depends on exposure or bit depth."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .layers import local_mean
+
+INTENSITY_CHANNELS = 2
+POLARIZATION_CHANNELS = 3
+
+
+def _floor(stokes: Tensor) -> Tensor:
+    """A small share of the mean intensity, below which ratios and logarithms are mostly noise."""
+    return 0.03 * stokes[:, :1].mean((2, 3), keepdim=True) + 1e-7
+
+
+def _smooth(x: Tensor) -> Tensor:
+    return functional.interpolate(local_mean(functional.avg_pool2d(x, 2), 3), scale_factor=2.0, mode="bilinear")
+
+
+def intensity_planes(stokes: Tensor) -> Tensor:
+    """[B, 3, H, W] to [B, 2, H, W]: log intensity about its mean, and its detail at even contrast."""
+    log = torch.log(stokes[:, :1].clamp(min=0) + _floor(stokes))
+    detail = log - _smooth(log)
+    return torch.cat([log - log.mean((2, 3), keepdim=True), detail / (_smooth(detail.abs()) + 0.02)], 1)
+
+
+def polarization_planes(stokes: Tensor) -> Tensor:
+    """[B, 3, H, W] to [B, 3, H, W]: S1/S0, S2/S0 and DoLP, companded because glass polarizes weakly."""
+    ratios = (stokes[:, 1:] / (stokes[:, :1].clamp(min=0) + _floor(stokes))).clamp(-1, 1)
+    degree = torch.sqrt(ratios[:, :1] ** 2 + ratios[:, 1:] ** 2 + 1e-8)
+    return torch.cat([ratios, degree], 1) * (4 / torch.sqrt(degree + 0.04))

@@ -1,0 +1,64 @@
+"""Small building blocks. None normalizes activations, which would erase polarization's magnitude."""
+
+from typing import TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
+
+
+def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1, gain: float = 1.0) -> nn.Conv2d:
+    """A convolution that keeps pixel centres in place: use kernel 4 with stride 2."""
+    layer = nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel - 1) // 2, dilation)
+    nn.init.normal_(layer.weight, std=gain * (inputs * kernel * kernel) ** -0.5)
+    assert layer.bias is not None
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def conv_relu(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
+    return nn.Sequential(conv(inputs, outputs, kernel, stride, dilation, gain=1.4), nn.ReLU(inplace=True))
+
+
+def zeroed(layer: Layer) -> Layer:
+    """The layer, starting out with no effect on the sum that it joins."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+class Residual(nn.Module):
+    def __init__(self, channels: int, dilation: int = 1) -> None:
+        super().__init__()
+        self.body = nn.Sequential(conv_relu(channels, channels, dilation=dilation), conv(channels, channels, gain=0.3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.body(x)
+
+
+def doubled(x: Tensor) -> Tensor:
+    return functional.interpolate(x, scale_factor=2.0, mode="nearest")
+
+
+def local_mean(x: Tensor, size: int) -> Tensor:
+    return functional.avg_pool2d(x, size, 1, size // 2, count_include_pad=False)
+
+
+def neighbours(x: Tensor, offsets: list[tuple[int, int]]) -> Tensor:
+    """[B, 1, H, W] to [B, N, H, W]: the value at each (dy, dx), repeating the border."""
+    reach = max(abs(step) for offset in offsets for step in offset)
+    height, width = x.shape[2:]
+    padded = functional.pad(x, (reach,) * 4, mode="replicate")
+    return torch.cat([padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets], 1)
+
+
+def squashed(difference: Tensor) -> Tensor:
+    """Keeps small differences of disparity legible beside large ones."""
+    return difference / (1 + difference.abs() / 2)
+
+
+def packed(*planes: Tensor) -> Tensor:
+    """Concatenated channels, in the memory order that convolutions run fastest on."""
+    return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,1 @@
+"""Raw polarization frames to Stokes vectors, DoLP and AoLP."""

@@ -1,0 +1,38 @@
+"""What a frame's numbers mean. No driver says so, so these are the user's settings."""
+
+from dataclasses import dataclass
+
+from ..errors import InputError
+from ..options import Options, option
+
+
+@dataclass(frozen=True)
+class SensorSettings(Options):
+    sensor: str = option(
+        "mono",
+        "mono: IMX250MZR mosaic; color: IMX250MYR mosaic; angles: four images (0, 45, 90, 135); plain: ordinary camera",
+        choices=("mono", "color", "angles", "plain"),
+    )
+    bit_depth: int = option(16, "Bits in use in a 16-bit frame, from the lowest: 12 if white is 4095", between=(8, 16))
+    black_level: float = option(0.0, "The value of black, as a share of full scale", between=(0.0, 0.5))
+    gamma: float = option(1.0, "The exponent that the camera applied, such as 0.45; 1 is linear", between=(0.2, 4.0))
+    angle_layout: str = option("90,45,135,0", "Polarizer angles in degrees of the sensor's top-left 2x2 cell, row by row")
+    clockwise: bool = option(False, "The camera's angles run clockwise in the displayed image")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.cell_deg()
+
+    @property
+    def is_mosaic(self) -> bool:
+        return self.sensor in ("mono", "color")
+
+    def cell_deg(self, offset_px: tuple[int, int] = (0, 0)) -> list[int]:
+        """The four angles of a frame's top-left cell, when the frame starts at `offset_px` (x, y) on the sensor."""
+        names = [name.strip() for name in self.angle_layout.split(",")]
+        if sorted(names) != ["0", "135", "45", "90"] or abs(int(names[0]) - int(names[3])) != 90:
+            raise InputError(
+                f"angle_layout must list 0, 45, 90 and 135 with crossed angles on the diagonals, "
+                f"such as 90,45,135,0, not '{self.angle_layout}'"
+            )
+        return [int(names[2 * ((row + offset_px[1]) % 2) + (column + offset_px[0]) % 2]) for row in (0, 1) for column in (0, 1)]

@@ -1,0 +1,49 @@
+"""One camera's polarization, as arrays and pictures. Each is computed on first use, where the Stokes image lives."""
+
+import math
+from functools import cached_property
+
+import cv2
+import numpy as np
+import torch
+
+from .stokes import StokesImage, aolp_rad, dolp
+
+_DISPLAY_GAMMA = 1 / 2.2
+
+
+class PolarizationView:
+    def __init__(self, image: StokesImage, linear: bool = True) -> None:
+        """`linear` is false for ordinary cameras, whose images are already encoded for display."""
+        self._image, self._linear = image, linear
+
+    @cached_property
+    def stokes(self) -> np.ndarray:
+        """[H, W, 3] float32."""
+        return self._image.stokes.permute(1, 2, 0).contiguous().cpu().numpy()
+
+    @cached_property
+    def dolp(self) -> np.ndarray:
+        return dolp(self._image.stokes).cpu().numpy()
+
+    @cached_property
+    def aolp_rad(self) -> np.ndarray:
+        return aolp_rad(self._image.stokes).cpu().numpy()
+
+    @cached_property
+    def saturated(self) -> np.ndarray:
+        return self._image.saturated.cpu().numpy()
+
+    @cached_property
+    def intensity(self) -> np.ndarray:
+        """[H, W] uint8, encoded for display."""
+        light = (self._image.stokes[0] / 2).clamp(0, 1)
+        return (255 * (light**_DISPLAY_GAMMA if self._linear else light)).round().to(torch.uint8).cpu().numpy()
+
+    @cached_property
+    def preview(self) -> np.ndarray:
+        """[H, W, 3] RGB: hue is AoLP, and colourfulness is DoLP. Saturated pixels stay grey."""
+        strength = np.sqrt(np.minimum(2 * self.dolp, 1)) * ~self.saturated
+        value = np.maximum(self.intensity, 200 * strength)
+        hsv = np.dstack([self.aolp_rad * (180 / math.pi), 255 * strength, value]).astype(np.uint8)
+        return cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB)

@@ -1,0 +1,1 @@
+"""The nodes and message conversion. Only this package imports ROS."""

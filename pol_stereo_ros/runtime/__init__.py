@@ -1,0 +1,1 @@
+"""PyTorch, ONNX Runtime and TensorRT behind one interface."""

@@ -1,0 +1,54 @@
+"""The network as every backend runs it, and its export to ONNX."""
+
+import io
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from ..network.model import SIZE_MULTIPLE, PolS2M2
+
+INPUT_NAMES, OUTPUT_NAME = ("left", "right", "rig"), "maps"
+OPSET = 17
+
+# (left [1, 3, H, W], right [1, 3, H, W], rig [1, 4]) to maps [1, 4, H, W], for one H and W.
+Runner = Callable[[Tensor, Tensor, Tensor], Tensor]
+
+
+def padded_shape(height: int, width: int) -> tuple[int, int]:
+    return height + -height % SIZE_MULTIPLE, width + -width % SIZE_MULTIPLE
+
+
+class InferenceGraph(nn.Module):
+    def __init__(self, model: PolS2M2, polarized: bool) -> None:
+        super().__init__()
+        self.model, self.polarized = model, polarized
+        self.eval()
+
+    def forward(self, left: Tensor, right: Tensor, rig: Tensor) -> Tensor:
+        """[1, 4, H, W]: the match in pixels, then the probabilities of a right match, of occlusion and of glass."""
+        output, glass_logit = self.model(left, right, rig, self.polarized)
+        glass = torch.zeros_like(output.match_px) if glass_logit is None else torch.sigmoid(glass_logit[:1])
+        return torch.cat([output.match_px, torch.sigmoid(output.confidence_logit), torch.sigmoid(output.occlusion_logit), glass], 1)
+
+
+def export_onnx(graph: InferenceGraph, shape: tuple[int, int]) -> bytes:
+    """A float32 model with static shapes, for images of the padded `shape` (height, width)."""
+    device = next(graph.parameters()).device
+    example = tuple(torch.ones(size, device=device) for size in ((1, 3, *shape), (1, 3, *shape), (1, 4)))
+    buffer = io.BytesIO()
+    # Tracing takes a tenth of torch.export's time, which a node pays at every start. Its warnings
+    # are about shapes becoming constants, and that is what we want.
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            graph,
+            example,
+            buffer,  # type: ignore[arg-type]
+            input_names=INPUT_NAMES,
+            output_names=[OUTPUT_NAME],
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return buffer.getvalue()

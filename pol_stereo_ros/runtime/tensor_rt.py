@@ -1,0 +1,66 @@
+"""TensorRT 10.3 and later: building, caching and running an engine.
+
+The network is strongly typed, so precision is the ONNX graph's, and no call here is one that version 11 removed.
+"""
+
+import hashlib
+import logging
+
+import tensorrt as trt
+import torch
+from platformdirs import user_cache_path
+from torch import Tensor
+
+from ..errors import BackendError
+from ..io.files import write_atomically
+from .graph import INPUT_NAMES, OUTPUT_NAME
+
+_log = logging.getLogger(__name__)
+_trt_log = trt.Logger(trt.Logger.WARNING)
+
+
+def build_engine(model: bytes) -> bytes:
+    """A serialized engine for this GPU and this version of TensorRT."""
+    builder = trt.Builder(_trt_log)
+    network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
+    parser = trt.OnnxParser(network, _trt_log)
+    if not parser.parse(model):
+        raise BackendError("TensorRT cannot parse the network: " + "; ".join(parser.get_error(i).desc() for i in range(parser.num_errors)))
+    config = builder.create_builder_config()
+    config.clear_flag(trt.BuilderFlag.TF32)  # its 10-bit mantissa is too coarse for sums of disparities
+    engine = builder.build_serialized_network(network, config)
+    if engine is None:
+        raise BackendError("TensorRT could not build an engine; its own log says why")
+    return bytes(engine)
+
+
+class TensorRtRunner:
+    """Runs on a stream of its own, straight from and into PyTorch's GPU tensors."""
+
+    def __init__(self, model: bytes) -> None:
+        target = f"{trt.__version__} {torch.cuda.get_device_name()} {torch.cuda.get_device_capability()}"
+        path = user_cache_path("pol_stereo_ros") / f"{hashlib.sha256(model + target.encode()).hexdigest()[:32]}.engine"
+        self._runtime = trt.Runtime(_trt_log)
+        # A stale or truncated file deserializes to None.
+        self._engine = self._runtime.deserialize_cuda_engine(path.read_bytes()) if path.exists() else None
+        if self._engine is None:
+            _log.info("building a TensorRT engine, once, which takes minutes: %s", path)
+            serialized = build_engine(model)
+            write_atomically(path, serialized)
+            self._engine = self._runtime.deserialize_cuda_engine(serialized)
+        self._context = self._engine.create_execution_context() if self._engine is not None else None
+        if self._context is None:
+            raise BackendError("TensorRT cannot load the engine; the GPU may be out of memory")
+        self._output_shape = tuple(self._engine.get_tensor_shape(OUTPUT_NAME))
+        self._stream = torch.cuda.Stream()
+
+    def __call__(self, *inputs: Tensor) -> Tensor:
+        assert self._context is not None
+        tensors = [*(tensor.contiguous() for tensor in inputs), torch.empty(self._output_shape, device="cuda")]
+        for name, tensor in zip((*INPUT_NAMES, OUTPUT_NAME), tensors, strict=True):
+            self._context.set_tensor_address(name, tensor.data_ptr())
+        self._stream.wait_stream(torch.cuda.current_stream())
+        if not self._context.execute_async_v3(self._stream.cuda_stream):
+            raise BackendError("TensorRT failed to run the engine")
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return tensors[-1]

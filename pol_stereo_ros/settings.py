@@ -1,0 +1,33 @@
+"""The stereo pipeline's settings. Each is a ROS parameter and a command-line flag of the same name."""
+
+from dataclasses import dataclass
+
+from .errors import InputError
+from .options import option, parse_size
+from .polarization.sensor import SensorSettings
+
+
+@dataclass(frozen=True)
+class StereoSettings(SensorSettings):
+    polarization: bool = option(True, "Use polarization; without it this is plain stereo, and the glass mask is empty")
+    working_size: str = option("640x512", "Images are scaled down to fit this size in pixels, and never up")
+    weights: str = option("", "A safetensors file; empty for the bundled weights")
+    backend: str = option(
+        "auto",
+        "auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else ONNX Runtime on the CPU",
+        choices=("auto", "tensorrt", "onnxruntime", "torch"),
+    )
+    min_depth_m: float = option(0.1, "The nearest depth that is searched and reported", between=(0.01, 1000.0))
+    max_depth_m: float = option(100.0, "The farthest depth that is searched and reported", between=(0.01, 1000.0))
+    min_confidence: float = option(0.5, "Pixels below this confidence get no depth", between=(0.0, 1.0))
+    transparency_threshold: float = option(0.5, "Pixels above this probability are masked as glass", between=(0.0, 1.0))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        parse_size(self.working_size, "working_size")
+        if self.min_depth_m >= self.max_depth_m:
+            raise InputError(f"min_depth_m ({self.min_depth_m}) must be below max_depth_m ({self.max_depth_m})")
+
+    @property
+    def polarized(self) -> bool:
+        return self.polarization and self.sensor != "plain"

@@ -1,0 +1,1 @@
+"""Scenes, losses, the training loop and evaluation."""

@@ -1,0 +1,50 @@
+"""Changes of light, lens and sensor that leave a pair's geometry alone."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from ..network.layers import local_mean
+
+
+def _noise(rng: Generator, *shape: int) -> Tensor:
+    return torch.from_numpy(rng.standard_normal(shape, np.float32))
+
+
+def _field(rng: Generator, views: int, channels: int, size: torch.Size) -> Tensor:
+    """Smooth noise [views, channels, H, W]."""
+    return functional.interpolate(_noise(rng, views, channels, 3, 4), size, mode="bilinear", align_corners=True)
+
+
+def photometric(rng: Generator, stokes: Tensor, polarized: bool) -> Tensor:
+    """Both views' Stokes images [2, 3, H, W], as another camera in another light would record them."""
+    size = stokes.shape[2:]
+    if rng.random() < 0.4:
+        softness = torch.tensor(rng.uniform(-1, 0.8) + rng.normal(0, 0.15, 2), dtype=torch.float32)
+        stokes = stokes + softness[:, None, None, None] * (local_mean(stokes, 3) - stokes)
+    light = stokes[:, :1].clamp(min=1e-3)
+    ratios = stokes[:, 1:] / light * rng.uniform(0.6, 1.2)
+    if rng.random() < 0.4:
+        ratios = ratios + rng.uniform(0, 0.04) * _field(rng, 1, 2, size)  # partly polarized light
+    gamma = rng.uniform(0.6, 1.5) if polarized else rng.uniform(0.4, 1.5)
+    light = light**gamma * torch.exp(rng.uniform(0, 0.4) * _field(rng, 1, 1, size) + rng.uniform(0, 0.08) * _field(rng, 2, 1, size))
+    light = light / light.mean() + rng.choice([0, rng.uniform(0, 0.3)])
+    stokes = torch.cat([light, light * ratios], 1)
+    if rng.random() < 0.5:
+        stokes = stokes + rng.uniform(0, 0.14) ** 2 * light.sqrt() * _noise(rng, *stokes.shape)
+    return stokes
+
+
+def blinded(rng: Generator, stokes: Tensor, glass: Tensor) -> tuple[Tensor, Tensor]:
+    """The pair with a cap on one lens or on both, or with one camera pointing elsewhere."""
+    stokes, glass = stokes.clone(), glass.clone()
+    if rng.random() < 0.3:
+        stokes[1], glass[1] = stokes[1].flip(1, 2), glass[1].flip(0, 1)
+        return stokes, glass
+    for view in ([0], [1], [0, 1], [0, 1])[rng.integers(4)]:
+        stokes[view] = rng.uniform(0, 0.6) ** 3 * _noise(rng, *stokes.shape[1:])
+        stokes[view, 0] += 1
+        glass[view] = 0
+    return stokes, glass

@@ -1,0 +1,107 @@
+"""Random training crops, taken through the same front end as live frames."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from ..frontend import Frontend, frame_size_px
+from ..geometry.occlusion import hidden_from_right
+from ..polarization.sensor import SensorSettings
+from .augment import blinded, photometric
+from .scenes import Scene
+
+_LIMIT_PX = (1280, 1024)
+
+
+class Batch(NamedTuple):
+    left: Tensor  # [B, 3, H, W] Stokes
+    right: Tensor
+    rig: Tensor  # [B, 4]
+    match_px: Tensor  # [B, 1, H, W], NaN where unknown
+    occluded: Tensor  # [B, 1, H, W] in {0, 1}
+    glass: Tensor  # [B, 2, H, W] of both views in {0, 1}, NaN where unknown
+    blind: Tensor  # [B, 1, 1, 1]: 1 if the views have nothing in common, so that no match may be trusted
+
+
+class _Pair(NamedTuple):
+    stokes: Tensor  # [2, 3, H, W] float16
+    match_px: Tensor  # [2, 1, H, W]
+    glass: Tensor  # [2, 1, H, W] bool
+    cx_offset_px: float
+    focal_px: float
+    has_right_truth: bool
+
+
+def _load(scene: Scene, edge_guard: bool) -> _Pair:
+    frames, sensor = scene.frames(), SensorSettings(sensor="mono" if scene.polarized else "plain")
+    frontend = Frontend(scene.cameras(), frame_size_px(*frames), sensor, _LIMIT_PX, torch.device("cpu"))
+    rig = frontend.rig
+    truths = [scene.truth(rig.left.size_px, right) for right in (False, scene.has_right_truth)]
+    depth_m, glass = (torch.from_numpy(np.stack(part))[:, None] for part in zip(*truths, strict=True))
+    stokes = torch.stack([view.stokes for view in frontend(*frames, edge_guard)]).half()
+    return _Pair(stokes, rig.disparity_px(depth_m) - rig.cx_offset_px, glass, rig.cx_offset_px, rig.focal_px, scene.has_right_truth)
+
+
+def _crop(rng: Generator, pair: _Pair, size_px: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, float, float]:
+    """Stokes [2, 3, H, W], the left match [1, H, W], glass [2, H, W], and the crop's cx offset and focal length."""
+    mirror, upside_down = pair.has_right_truth and rng.random() < 0.5, rng.random() < 0.12
+    flips = [0, 3] * mirror + [2] * upside_down  # mirrored, the right view is a left one
+    stokes, match_px, glass = (x.flip(flips) for x in pair[:3])
+    height, width = stokes.shape[2:]
+    zoom = np.exp(rng.uniform(-0.25, 0.25) + rng.uniform(-0.08, 0.08, 2)) if rng.random() < 0.7 else np.ones(2)
+    span_x, span_y = np.minimum(np.rint(size_px / zoom).astype(int), (width, height))
+    x, y = int(rng.integers(width - span_x + 1)), int(rng.integers(height - span_y + 1))
+    typical_px = match_px[0, 0, y : y + span_y : 8, x : x + span_x : 8].nanmedian().nan_to_num().item()
+    right_x = int(np.clip(x - typical_px + rng.normal(0, 14), 0, width - span_x))
+
+    def cut(planes: Tensor, mode: str) -> Tensor:
+        views = [planes[i, :, y : y + span_y, start : start + span_x] for i, start in enumerate((x, right_x))]
+        return functional.interpolate(torch.stack(views).float(), size_px[::-1], mode=mode)
+
+    stokes, glass = cut(stokes, "bilinear"), cut(glass, "bilinear")[:, 0].round()
+    if mirror != upside_down:
+        stokes[:, 2] *= -1
+    if not pair.has_right_truth:
+        glass[1] = torch.nan
+    scale, shift_px = size_px[0] / span_x, x - right_x
+    match_px = (cut(match_px, "nearest-exact")[0] - shift_px) * scale
+    return stokes, match_px, glass, (pair.cx_offset_px + shift_px) * scale, pair.focal_px * scale
+
+
+class CropSampler:
+    """Scenes stay in memory once read, at 22 bytes a working pixel."""
+
+    def __init__(self, scenes: list[Scene]) -> None:
+        self._scenes = scenes
+        self._polarized = [i for i, scene in enumerate(scenes) if scene.polarized]
+        self._pairs: dict[int, _Pair] = {}
+
+    def _draw(self, rng: Generator, polarized: bool) -> _Pair:
+        """Glass for the polarized path and opaque scenes for the plain one, by preference."""
+        for _ in range(4):
+            index = int(rng.choice(self._polarized) if polarized else rng.integers(len(self._scenes)))
+            if index not in self._pairs:
+                # Cameras that demosaic for themselves have no edge guard, and the network must serve them too.
+                self._pairs[index] = _load(self._scenes[index], edge_guard=index % 4 > 0)
+            pair = self._pairs[index]
+            if bool(pair.glass[0, 0, ::8, ::8].any()) == polarized or rng.random() < (0.45 if polarized else 0.15):
+                break
+        return pair
+
+    def _sample(self, rng: Generator, size_px: tuple[int, int], polarized: bool) -> tuple[Tensor, ...]:
+        stokes, match_px, glass, cx_offset_px, focal_px = _crop(rng, self._draw(rng, polarized), size_px)
+        stokes, blind = photometric(rng, stokes, polarized), rng.random() < 0.02
+        if blind:
+            stokes, glass = blinded(rng, stokes, glass)
+        known_px = match_px.nan_to_num()
+        low_px = max(known_px.min().item() - rng.uniform(0, 200), -cx_offset_px)
+        rig = torch.tensor([low_px, known_px.max().item() + rng.uniform(0, 300), cx_offset_px, focal_px], dtype=torch.float32)
+        return stokes[0], stokes[1], rig, match_px, hidden_from_right(match_px).float(), glass, torch.full((1, 1, 1), float(blind))
+
+    def batch(self, rng: Generator, count: int, size_px: tuple[int, int], polarized: bool) -> Batch:
+        samples = [self._sample(rng, size_px, polarized) for _ in range(count)]
+        return Batch(*(torch.stack(part) for part in zip(*samples, strict=True)))

@@ -1,0 +1,73 @@
+"""The training losses. The target is always the first surface, and glass counts for more."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..network.compact import MatcherOutput
+from ..network.sinkhorn import look_up
+from .data import Batch
+
+TOLERANCE_PX = 2.0  # confidence is the probability of an error within this
+_GLASS_WEIGHT = 2.5
+_UNSEEN_WEIGHT = 0.25  # for occluded pixels, and for glass when there is no polarization to find it by
+
+
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.numel()
+
+
+def _robust(error_px: Tensor) -> Tensor:
+    """L1 near zero. It grows slowly after, so that a choice between two surfaces is not settled by their average."""
+    return torch.log1p(error_px.abs()) + 0.02 * error_px.abs()
+
+
+def _quarter(planes: Tensor) -> Tensor:
+    return planes[..., 1::4, 1::4]
+
+
+def _coarse_truth(match_px: Tensor) -> Tensor:
+    """The match at each 4x4 block's centre, or on one side of an edge that runs through it."""
+    corner, opposite = _quarter(match_px), match_px[..., 2::4, 2::4]
+    return torch.where((corner - opposite).abs() < 1, (corner + opposite) / 2, corner)
+
+
+def _matching_loss(plan: Tensor, coarse_px: Tensor, weights: Tensor, occluded: Tensor) -> Tensor:
+    """Cross-entropy of Sinkhorn's plan: at the true match, or at the dustbin for an occluded pixel."""
+    match = coarse_px / 4
+    low = match.floor()
+    log_p = torch.log(look_up(plan, torch.cat([low, low + 1], 1)) + 1e-12)
+    matched = torch.lerp(log_p[:, :1], log_p[:, 1:], match - low)
+    dustbin = torch.log((1 - plan.sum(-1)[:, None]).clamp(min=1e-4))
+    return -_mean(torch.where(occluded > 0, dustbin, matched), weights)
+
+
+def _mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
+    known, target = glass.isfinite().float(), glass.nan_to_num()
+    probability = torch.sigmoid(logit) * known
+    slack = 0.01 * target.numel()
+    dice = 1 - (2 * (probability * target).sum() + slack) / (probability.sum() + target.sum() + slack)
+    return 2 * _mean(functional.binary_cross_entropy_with_logits(logit, target, reduction="none"), known) + dice
+
+
+def losses(output: MatcherOutput, glass_logit: Tensor | None, batch: Batch) -> dict[str, Tensor]:
+    """Named scalar terms, whose sum is minimized."""
+    known, truth_px = batch.match_px.isfinite().float(), batch.match_px.nan_to_num()
+    glass_weight = _UNSEEN_WEIGHT if glass_logit is None else _GLASS_WEIGHT
+    weights = known * (1 - batch.blind) * torch.where(batch.glass[:, :1] > 0, glass_weight, 1.0)
+    weights = weights * torch.where(batch.occluded > 0, _UNSEEN_WEIGHT, 1.0)
+    coarse_px, coarse_weights = _coarse_truth(truth_px), _quarter(weights)
+    error_px = output.match_px - truth_px
+    right = (error_px.abs() <= TOLERANCE_PX) * (1 - batch.blind)
+    refined = output.stages_px[1:]
+    entropy = functional.binary_cross_entropy_with_logits
+    terms = {
+        "matching": 0.4 * _matching_loss(output.plan, coarse_px, coarse_weights, _quarter(batch.occluded)),
+        "stages": _mean(_robust(torch.cat(refined, 1) - coarse_px), coarse_weights) / len(refined),
+        "disparity": _mean(_robust(error_px), weights),
+        "confidence": 0.6 * _mean(entropy(output.confidence_logit, right, reduction="none"), known),
+        "occlusion": 0.5 * _mean(entropy(output.occlusion_logit, batch.occluded, reduction="none"), known * (1 - batch.blind)),
+    }
+    if glass_logit is not None:
+        terms["mask"] = 2 * _mask_loss(glass_logit, torch.cat(batch.glass.chunk(2, 1)))
+    return terms

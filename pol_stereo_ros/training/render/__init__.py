@@ -1,0 +1,1 @@
+"""A deterministic polarized ray tracer and the random scenes that it draws."""

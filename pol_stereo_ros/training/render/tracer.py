@@ -1,0 +1,169 @@
+"""Whitted ray tracing with polarization. Nothing is sampled, so there is no noise to learn as glass."""
+
+import math
+
+import numpy as np
+
+from .bvh import STACK_SIZE, face_normal, intersect
+from .optics import Mueller, filtered, fresnel, retarded, turned
+from .vector import Vec, allocating, along, compiled, cross, dot, load, scaled, unit
+from .world import GLASS, METAL, SCREEN, World
+
+_MIN_WEIGHT = 0.025  # fainter rays see the sky and not the scene
+_LIFT_M = 1e-5
+
+
+@compiled
+def _bilinear(images: np.ndarray, i: int, j: int, x: float, y: float) -> float:
+    """Sample the repeating image `images[i, j]`, whose size is a power of two."""
+    wrap = images.shape[2] - 1
+    x0, y0 = math.floor(x), math.floor(y)
+    a, b = x - x0, y - y0
+    x0, x1, y0, y1 = x0 & wrap, (x0 + 1) & wrap, y0 & wrap, (y0 + 1) & wrap
+    top = images[i, j, y0, x0] * (1 - a) + images[i, j, y0, x1] * a
+    return top * (1 - b) + (images[i, j, y1, x0] * (1 - a) + images[i, j, y1, x1] * a) * b
+
+
+@compiled
+def _sky(sky: np.ndarray, ray: Vec, blur: int) -> float:
+    radius = (sky.shape[2] - 1) / 2
+    k = radius / (1 + abs(ray[2]))
+    return _bilinear(sky, blur, int(ray[2] < 0), radius + k * ray[0], radius + k * ray[1])
+
+
+@compiled
+def _irradiance(world: World, point: Vec, normal: Vec, stack: np.ndarray) -> float:
+    light, shades = _sky(world.sky, normal, 2), world.shades
+    for i in range(len(shades)):
+        to = shades[i, 0] - point[0], shades[i, 1] - point[1], shades[i, 2] - point[2]
+        squared = dot(to, to) + 1e-9
+        light *= 1 - max(dot(to, normal), 0) / math.sqrt(squared) * min(shades[i, 3] ** 2 / squared, 0.7)
+    sun = load(world.sun, 0)
+    direct = world.sun[3] * dot(sun, normal)
+    if direct <= 0:
+        return light
+    blocker = intersect(world.bvh, point, sun, stack)[0]
+    if blocker < 0:
+        return light + direct
+    if world.materials[world.material_of[blocker]].kind == GLASS:
+        return light + direct * abs(dot(unit(face_normal(world.bvh, blocker)), sun)) ** 0.3
+    return light
+
+
+@compiled
+def _surface(world: World, hit: int, u: float, v: float, point: Vec, footprint_m: float) -> tuple[Vec, float]:
+    """The outward shading normal and the albedo, with the texture blurred to the ray's footprint."""
+    material = world.materials[world.material_of[hit]]
+    n, uv, w = world.normals[hit], world.uv_m[hit], 1 - u - v
+    normal = along(along(scaled(load(n, 0), w), load(n, 3), u), load(n, 6), v)
+    if material.ripple > 0:
+        x, y, z = scaled(point, material.ripples_per_m)
+        wave = math.sin(x + 2 * math.sin(z)), math.sin(y + 2 * math.sin(0.7 * x)), math.sin(z + math.sin(y))
+        normal = along(normal, wave, material.ripple)
+    if material.dark == material.bright:
+        return unit(normal), material.dark
+    x = (uv[0] * w + uv[2] * u + uv[4] * v) * material.texels_per_m
+    y = (uv[1] * w + uv[3] * u + uv[5] * v) * material.texels_per_m
+    level = min(math.log2(max(footprint_m * material.texels_per_m, 1.0)), world.textures.shape[1] - 1.001)
+    sharp = _bilinear(world.textures, material.texture, int(level), x, y)
+    soft = _bilinear(world.textures, material.texture, int(level) + 1, x, y)
+    value = sharp + (soft - sharp) * (level - int(level))
+    return unit(normal), material.dark + (material.bright - material.dark) * value
+
+
+@compiled
+def _push(pending: np.ndarray, size: int, ray: tuple, path: Mueller, travelled_m: float, bounces: float) -> int:
+    """Queue a ray, given as its origin, direction and reference axis."""
+    for i, value in enumerate(ray + path[0] + path[1] + path[2] + (travelled_m, bounces)):
+        pending[size, i] = value
+    return size + 1
+
+
+@compiled
+def _radiance(world: World, eye: Vec, view: Vec, right: Vec, pixel_rad: float, pending: np.ndarray, stack: np.ndarray) -> Vec:
+    """The Stokes vector that reaches `eye` from direction `view`, with angle 0 along `right`."""
+    stokes = 0.0, 0.0, 0.0
+    identity: Mueller = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
+    size = _push(pending, 0, eye + view + right, identity, 0.0, 0.0)
+    while size:
+        size -= 1
+        row = pending[size]
+        origin, ray, axis = load(row, 0), load(row, 3), load(row, 6)
+        path, travelled_m, bounces = (load(row, 9), load(row, 12), load(row, 15)), row[18], row[19]
+        if bounces >= world.max_bounces:
+            continue
+        hit, distance_m, u, v = -1, 0.0, 0.0, 0.0
+        if path[0][0] > _MIN_WEIGHT:
+            hit, distance_m, u, v = intersect(world.bvh, origin, ray, stack)
+        if hit < 0:
+            stokes = along(stokes, path[0], _sky(world.sky, ray, 0))
+            continue
+        material = world.materials[world.material_of[hit]]
+        point, face = along(origin, ray, distance_m), unit(face_normal(world.bvh, hit))
+        travelled_m += distance_m
+        facing = dot(face, ray)
+        normal, albedo = _surface(world, hit, u, v, point, travelled_m * pixel_rad / math.sqrt(abs(facing) + 0.01))
+        if facing > 0:
+            face, normal = scaled(face, -1.0), scaled(normal, -1.0)
+        if dot(normal, ray) > -0.01:
+            normal = face
+        cos_in, above = -dot(normal, ray), along(point, face, _LIFT_M)
+        if material.kind == SCREEN:
+            path = turned(path, math.cos(material.stress_rad), math.sin(material.stress_rad))
+            stokes = along(stokes, along(path[0], path[1], 0.95), albedo)
+            continue
+
+        across = unit(cross(ray, normal)) if cos_in < 1 - 1e-9 else axis
+        path = turned(path, dot(axis, across), dot(cross(axis, ray), across))
+        inside = material.kind == GLASS and facing > 0
+        index = 1 / material.index if inside else material.index
+        s, p, mixed, cos_out = fresnel(cos_in, index)
+        if material.kind == METAL:
+            s, p = albedo + (1 - albedo) * s, albedo + (1 - albedo) * p
+            mixed = math.copysign(math.sqrt(s * p), mixed)
+        elif material.kind == GLASS:
+            stokes = along(stokes, path[0], material.haze * _sky(world.sky, normal, 2))
+            kept = (1 - material.haze) * (math.exp(-material.absorption_per_m * distance_m) if inside else 1.0)
+            path = filtered(path, kept, kept, kept)
+            if cos_out > 0:
+                through = filtered(path, albedo * (1 - s), albedo * (1 - p), albedo * math.sqrt((1 - s) * (1 - p)))
+                if material.stress_rad > 0:
+                    swirl = math.sin(40 * point[0] + 25 * point[2]) + math.sin(33 * point[1] - 45 * point[2])
+                    through = retarded(through, swirl, material.stress_rad * (2 + swirl))
+                bent = unit(along(scaled(ray, 1 / index), normal, cos_in / index - cos_out))
+                size = _push(pending, size, along(point, face, -_LIFT_M) + bent + across, through, travelled_m, bounces + 1)
+        else:
+            s, p, mixed = s * material.coat, p * material.coat, mixed * material.coat
+            diffuse = filtered(path, 1 - s, 1 - p, 0.0)[0]
+            stokes = along(stokes, diffuse, albedo * _irradiance(world, above, normal, stack))
+
+        mirrored, path = along(ray, normal, 2 * cos_in), filtered(path, s, p, mixed)
+        if material.roughness > 0:
+            stokes = along(stokes, path[0], _sky(world.sky, mirrored, math.ceil(material.roughness)))
+        elif s > 0:
+            size = _push(pending, size, above + mirrored + across, path, travelled_m, bounces + 1)
+    return stokes
+
+
+@allocating
+def trace_stokes(world: World, eye: Vec, right: Vec, rays: np.ndarray, pixel_rad: float) -> np.ndarray:
+    """Stokes vectors [N, 3] along `rays` [N, 3]; angles run counter-clockwise from `right` as displayed."""
+    stokes, stack = np.empty((len(rays), 3), np.float32), np.empty(STACK_SIZE, np.int32)
+    pending = np.empty((world.max_bounces + 2, 20))
+    for i in range(len(rays)):
+        view = unit(load(rays[i], 0))
+        axis = unit(along(right, view, -dot(right, view)))
+        stokes[i, 0], stokes[i, 1], stokes[i, 2] = _radiance(world, eye, view, axis, pixel_rad, pending, stack)
+    return stokes
+
+
+@allocating
+def trace_truth(world: World, eye: Vec, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first surface along `rays` [N, 3]: its distance in ray lengths (NaN for none), and if it is glass."""
+    depth, transparent = np.full(len(rays), np.nan, np.float32), np.zeros(len(rays), np.bool_)
+    stack = np.empty(STACK_SIZE, np.int32)
+    for i in range(len(rays)):
+        hit, distance, _, _ = intersect(world.bvh, eye, load(rays[i], 0), stack)
+        if hit >= 0:
+            depth[i], transparent[i] = distance, world.materials[world.material_of[hit]].transparent
+    return depth, transparent
