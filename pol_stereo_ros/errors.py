@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class BackendError(InputError):
     """The chosen inference backend cannot run on this machine."""
+
+
+def one_line(error: InputError | OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)

@@ -7,8 +7,9 @@ from .errors import InputError
 from .geometry.camera import Camera
 from .geometry.rectify import Rectifier
 from .geometry.rig import check_pair, working_rig
+from .limits import check_size
 from .polarization.sensor import SensorSettings
-from .polarization.stokes import StokesImage, check_size, compute_stokes
+from .polarization.stokes import StokesImage, compute_stokes
 
 # Polarization cameras are calibrated on the mosaic or on its half-size intensity, and send either size.
 _CALIBRATION_SCALES = {"mono": (1, 2), "color": (1, 2), "angles": (1, 2, 0.5), "plain": (1,)}
@@ -17,7 +18,9 @@ _CALIBRATION_SCALES = {"mono": (1, 2), "color": (1, 2), "angles": (1, 2, 0.5), "
 def frame_size_px(left: np.ndarray, right: np.ndarray) -> tuple[int, int]:
     """The (width, height) that both frames must share."""
     if left.shape[:2] != right.shape[:2]:
-        raise InputError(f"the left image is {left.shape[1]}x{left.shape[0]}, but the right one is {right.shape[1]}x{right.shape[0]}")
+        raise InputError(
+            f"the left image is {left.shape[1]}x{left.shape[0]}, but the right one is {right.shape[1]}x{right.shape[0]}"
+        )
     return left.shape[1], left.shape[0]
 
 

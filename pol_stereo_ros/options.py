@@ -8,8 +8,18 @@ from .errors import InputError
 T = TypeVar("T")
 
 
-def option(default: T, text: str, *, between: tuple[float, float] | None = None, choices: tuple[str, ...] = ()) -> T:
-    return cast(T, field(default=default, metadata={"help": text, "between": between, "choices": choices}))
+def option(
+    default: T,
+    text: str,
+    *,
+    between: tuple[float, float] | None = None,
+    choices: tuple[str, ...] = (),
+    live: bool = False,
+) -> T:
+    """A `live` setting may change while a node runs."""
+    return cast(
+        T, field(default=default, metadata={"help": text, "between": between, "choices": choices, "live": live})
+    )
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,9 @@ def sheet(panels: dict[str, np.ndarray], columns: int) -> np.ndarray:
     return np.vstack([np.hstack(cells[i : i + columns]) for i in range(0, len(cells), columns)])
 
 
-def summary_sheet(polarization: np.ndarray, overlay: np.ndarray, depth_m: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def summary_sheet(
+    polarization: np.ndarray, overlay: np.ndarray, depth_m: np.ndarray, confidence: np.ndarray
+) -> np.ndarray:
     near_m, far_m = depth_span_m(depth_m)
     panels = {
         "Polarization (hue is the angle)": polarization,

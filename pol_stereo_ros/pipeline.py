@@ -11,7 +11,7 @@ from .frontend import Frontend, frame_size_px
 from .geometry.camera import Camera
 from .geometry.depth import flying, seen_by_right
 from .geometry.rig import StereoRig
-from .io.calibration import read_camera
+from .io.calibration import read_calibration
 from .io.files import read_image
 from .network.checkpoint import load_weights
 from .network.model import PolS2M2
@@ -27,17 +27,23 @@ def load_model(weights: str) -> PolS2M2:
     return load_weights(Path(weights).expanduser() if weights else bundled_weights())
 
 
-def _network_inputs(views: list[StokesImage], rig: StereoRig, settings: StereoSettings) -> tuple[Tensor, Tensor, Tensor]:
-    lowest, highest = (rig.disparity_px(depth_m) - rig.cx_offset_px for depth_m in (settings.max_depth_m, settings.min_depth_m))
+def _network_inputs(
+    views: list[StokesImage], rig: StereoRig, settings: StereoSettings
+) -> tuple[Tensor, Tensor, Tensor]:
+    lowest, highest = (
+        rig.disparity_px(depth_m) - rig.cx_offset_px for depth_m in (settings.max_depth_m, settings.min_depth_m)
+    )
     left, right = (view.stokes[None] for view in views)
     return left, right, left.new_tensor([[lowest, highest, rig.cx_offset_px, rig.focal_px]])
 
 
 def _sample_inputs() -> tuple[Tensor, Tensor, Tensor]:
     folder, settings = bundled_sample(), StereoSettings()
-    cameras = read_camera(folder / "left.yaml"), read_camera(folder / "right.yaml")
+    cameras = read_calibration(folder / "left.yaml", folder / "right.yaml")
     frontend = Frontend(cameras, cameras[0].size_px, settings, cameras[0].size_px, torch.device("cpu"))
-    return _network_inputs(frontend(read_image(folder / "left.png"), read_image(folder / "right.png")), frontend.rig, settings)
+    return _network_inputs(
+        frontend(read_image(folder / "left.png"), read_image(folder / "right.png")), frontend.rig, settings
+    )
 
 
 class StereoPipeline:
@@ -45,10 +51,14 @@ class StereoPipeline:
 
     def __init__(self, settings: StereoSettings | None = None) -> None:
         self.settings = settings or StereoSettings()
-        self.network = Network(load_model(self.settings.weights), self.settings.polarized, self.settings.backend, _sample_inputs)
+        self.network = Network(
+            load_model(self.settings.weights), self.settings.polarized, self.settings.backend, _sample_inputs
+        )
         self._frontend: Frontend | None = None
 
-    def rectify(self, left: np.ndarray, right: np.ndarray, cameras: tuple[Camera, Camera]) -> tuple[Frontend, list[StokesImage]]:
+    def rectify(
+        self, left: np.ndarray, right: np.ndarray, cameras: tuple[Camera, Camera]
+    ) -> tuple[Frontend, list[StokesImage]]:
         """The first half of the work: both frames as rectified Stokes images."""
         size_px, frontend = frame_size_px(left, right), self._frontend
         if frontend is None or (frontend.cameras, frontend.size_px) != (cameras, size_px):
@@ -65,22 +75,31 @@ class StereoPipeline:
         left_covered, right_covered = (rectifier.covered for rectifier in frontend.rectifiers)
         seen = seen_by_right(match_px, right_covered)
         disparity_px = match_px + rig.cx_offset_px
-        in_range = (disparity_px >= rig.disparity_px(settings.max_depth_m)) & (disparity_px <= rig.disparity_px(settings.min_depth_m))
+        in_range = (disparity_px >= rig.disparity_px(settings.max_depth_m)) & (
+            disparity_px <= rig.disparity_px(settings.min_depth_m)
+        )
         possible = finite & left_covered & seen & in_range & ~flying(disparity_px)
         confidence = confidence * possible
-        disparity_px = torch.where(possible & (confidence >= settings.min_confidence), disparity_px, torch.nan)
-        planes = [disparity_px, confidence, torch.where(seen, occlusion, 1), transparency * left_covered, finite]
+        trusted_px = torch.where(possible & (confidence >= settings.min_confidence), disparity_px, torch.nan)
+        planes = [
+            trusted_px,
+            confidence,
+            torch.where(seen, occlusion, 1),
+            transparency * left_covered,
+            disparity_px,
+            finite,
+        ]
         images = torch.stack(planes).cpu().numpy()  # the frame's one download
         return StereoResult(
+            settings=settings,
             rig=rig,
-            view=PolarizationView(views[0], linear=settings.sensor != "plain"),
+            view=PolarizationView(views[0], settings),
             disparity_px=images[0],
             confidence=images[1],
             occlusion=images[2],
             transparency=images[3],
-            mask=images[3] > settings.transparency_threshold,
-            depth_range_m=(settings.min_depth_m, settings.max_depth_m),
-            broken_share=1 - float(images[4].mean()),
+            guessed_disparity_px=images[4],
+            broken_share=1 - float(images[5].mean()),
         )
 
     def __call__(self, left: np.ndarray, right: np.ndarray, cameras: tuple[Camera, Camera]) -> StereoResult:

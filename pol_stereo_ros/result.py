@@ -5,25 +5,31 @@ from functools import cached_property
 
 import numpy as np
 
-from .geometry.cloud import points_from_depth
+from .geometry.cloud import cropped, parse_box, points_from_depth
+from .geometry.objects import GlassObjects, find_objects
 from .geometry.rig import StereoRig
 from .pictures import overlay_picture
 from .polarization.view import PolarizationView
+from .settings import StereoSettings
 
 
 @dataclass(frozen=True)
 class StereoResult:
     """Every image is [H, W] and covers the left rectified view, which `rig.left` describes."""
 
+    settings: StereoSettings
     rig: StereoRig
     view: PolarizationView
     disparity_px: np.ndarray  # NaN where unknown; depth is rig.focal_px * rig.baseline_m / disparity
     confidence: np.ndarray  # probability that the disparity is within 2 px
     occlusion: np.ndarray  # probability that the right camera does not see the pixel
     transparency: np.ndarray  # probability of glass
-    mask: np.ndarray  # bool: glass
-    depth_range_m: tuple[float, float]
+    guessed_disparity_px: np.ndarray  # at every pixel, however doubtful
     broken_share: float  # of pixels, for which the network gave NaN
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        return self.transparency > self.settings.transparency_threshold
 
     @cached_property
     def depth_m(self) -> np.ndarray:
@@ -31,8 +37,12 @@ class StereoResult:
 
     @cached_property
     def points_m(self) -> np.ndarray:
-        """[H, W, 3], NaN where unknown."""
-        return points_from_depth(self.depth_m, self.rig.left)
+        """[H, W, 3], NaN where unknown or outside the workspace."""
+        return cropped(points_from_depth(self.depth_m, self.rig.left), parse_box(self.settings.workspace_m))
+
+    @cached_property
+    def objects(self) -> GlassObjects:
+        return find_objects(self.mask, self.guessed_disparity_px, self.points_m, self.settings.min_object_px)
 
     @cached_property
     def overlay(self) -> np.ndarray:

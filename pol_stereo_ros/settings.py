@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from .errors import InputError
+from .geometry.cloud import parse_box
 from .options import option, parse_size
 from .polarization.sensor import SensorSettings
 
@@ -17,14 +18,29 @@ class StereoSettings(SensorSettings):
         "auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else ONNX Runtime on the CPU",
         choices=("auto", "tensorrt", "onnxruntime", "torch"),
     )
-    min_depth_m: float = option(0.1, "The nearest depth that is searched and reported", between=(0.01, 1000.0))
-    max_depth_m: float = option(100.0, "The farthest depth that is searched and reported", between=(0.01, 1000.0))
-    min_confidence: float = option(0.5, "Pixels below this confidence get no depth", between=(0.0, 1.0))
-    transparency_threshold: float = option(0.5, "Pixels above this probability are masked as glass", between=(0.0, 1.0))
+    min_depth_m: float = option(
+        0.1, "The nearest depth that is searched and reported", between=(0.01, 1000.0), live=True
+    )
+    max_depth_m: float = option(
+        100.0, "The farthest depth that is searched and reported", between=(0.01, 1000.0), live=True
+    )
+    min_confidence: float = option(0.5, "Pixels below this confidence get no depth", between=(0.0, 1.0), live=True)
+    transparency_threshold: float = option(
+        0.5, "Pixels above this probability are masked as glass", between=(0.0, 1.0), live=True
+    )
+    workspace_m: str = option(
+        "",
+        "Clouds and objects keep to this box in the left optical frame: x_min,x_max,y_min,y_max,z_min,z_max",
+        live=True,
+    )
+    min_object_px: int = option(
+        150, "Smaller patches of glass are masked, but are not objects", between=(1, 10**7), live=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
         parse_size(self.working_size, "working_size")
+        parse_box(self.workspace_m)
         if self.min_depth_m >= self.max_depth_m:
             raise InputError(f"min_depth_m ({self.min_depth_m}) must be below max_depth_m ({self.max_depth_m})")
 

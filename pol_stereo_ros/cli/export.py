@@ -12,8 +12,12 @@ from ..runtime.graph import InferenceGraph, export_onnx, padded_shape
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, required=True, help="a .onnx file, or a .engine file for this machine's GPU")
-    parser.add_argument("--size", default="612x512", help="the working image's size, which is padded to multiples of 32 [%(default)s]")
+    parser.add_argument(
+        "--out", type=Path, required=True, help="a .onnx file, or a .engine file for this machine's GPU"
+    )
+    parser.add_argument(
+        "--size", default="612x512", help="the working image's size, which is padded to multiples of 32 [%(default)s]"
+    )
     parser.add_argument("--weights", default="", help="a safetensors file, in place of the bundled weights")
     parser.add_argument("--no-polarization", action="store_true", help="export plain stereo")
 

@@ -4,22 +4,27 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
-from ..io.calibration import read_camera, write_camera
-from ..io.files import read_frame, write_image
+from ..errors import InputError
+from ..io.buffers import decode_image
+from ..io.calibration import write_camera
+from ..io.files import write_image
 from ..io.ply import write_cloud
+from ..io.recordings import BagSettings, bag_pairs
 from ..pictures import as_bytes, summary_sheet
 from ..pipeline import StereoPipeline
 from ..result import StereoResult
 from ..settings import StereoSettings
 from .flags import add_flags, from_flags
+from .inputs import add_input_flags, file_cameras, file_frames, required
 
 
 def configure(parser: ArgumentParser) -> None:
-    for side in ("left", "right"):
-        parser.add_argument(f"--{side}", type=Path, required=True, help=f"the raw frame, or a pattern such as {side}_{{angle}}.png")
-        parser.add_argument(f"--{side}-info", type=Path, required=True, help="its calibration")
-    parser.add_argument("--out", type=Path, required=True, help="the folder to write to")
+    add_input_flags(parser)
+    parser.add_argument(
+        "--out", type=Path, required=True, help="the folder to write to; a bag gets a subfolder for each pair"
+    )
     add_flags(parser, StereoSettings)
 
 
@@ -29,6 +34,7 @@ def _write(folder: Path, result: StereoResult) -> None:
         "depth.tiff": result.depth_m,
         "disparity.tiff": result.disparity_px,
         "transparency.png": as_bytes(result.mask),
+        "labels.png": result.objects.labels,
         "confidence.png": as_bytes(result.confidence),
         "occlusion.png": as_bytes(result.occlusion),
         "preview.png": summary_sheet(result.view.preview, result.overlay, result.depth_m, result.confidence),
@@ -39,9 +45,36 @@ def _write(folder: Path, result: StereoResult) -> None:
     write_cloud(folder / "cloud.ply", result.points_m, result.overlay)
 
 
+def _run_bag(arguments: Namespace, settings: StereoSettings) -> None:
+    cameras, pipeline = file_cameras(arguments), StereoPipeline(settings)
+    written, refused, cause = 0, 0, ""
+    with tqdm(desc="infer", unit="message", leave=False) as bar:
+
+        def progress(done: int, total: int) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        for pair in bag_pairs(arguments.bag, from_flags(arguments, BagSettings), progress):
+            pair_cameras = required(cameras or pair.cameras)
+            try:
+                left, right = (decode_image(image, settings.sensor, settings.bit_depth) for image in pair.images)
+                # Numbered as well as stamped, because stamps repeat when a clock jumps back.
+                _write(arguments.out / f"{written:06d}_{pair.stamp_ns}", pipeline(left, right, pair_cameras))
+                written += 1
+            except InputError as error:
+                refused, cause = refused + 1, str(error)
+    if not written:
+        raise InputError(cause)
+    print(f"{arguments.out}: {written} pairs" + (f"; skipped {refused}, the last because {cause}" if refused else ""))
+
+
 def run(arguments: Namespace) -> None:
-    cameras = read_camera(arguments.left_info), read_camera(arguments.right_info)
-    left, right = read_frame(arguments.left), read_frame(arguments.right)
-    result = StereoPipeline(from_flags(arguments, StereoSettings))(left, right, cameras)
+    settings = from_flags(arguments, StereoSettings)
+    if arguments.bag:
+        _run_bag(arguments, settings)
+        return
+    frames, cameras = file_frames(arguments, settings.is_mosaic), required(file_cameras(arguments))
+    result = StereoPipeline(settings)(*frames, cameras)
     _write(arguments.out, result)
-    print(f"{arguments.out}: depth for {np.isfinite(result.depth_m).mean():.0%} of the pixels, glass on {result.mask.mean():.0%}")
+    known = np.isfinite(result.depth_m).mean()
+    print(f"{arguments.out}: depth for {known:.0%} of the pixels, glass on {result.mask.mean():.0%}")

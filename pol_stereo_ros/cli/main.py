@@ -5,23 +5,30 @@ import importlib
 import logging
 import sys
 
-from ..errors import InputError
+from ..errors import InputError, one_line
 
 _COMMANDS = {
     "demo": "play the bundled pair through the ROS nodes, and save a picture",
-    "infer": "depth, masks and a cloud from a pair of files",
+    "infer": "depth, masks and a cloud from a pair of files or a bag",
     "stokes": "intensity, DoLP and AoLP of one frame",
+    "check": "look at a rig's frames and calibration, and say what to mend",
     "export": "write the network as ONNX, or as a TensorRT engine",
     "render": "render training scenes",
     "train": "train the network",
     "eval": "measure accuracy on scenes with a true depth",
 }
-_EXTRAS = {"numba": "pip install numba", "rclpy": "source your ROS 2 install, or run `make setup`"}
+_EXTRAS = {
+    "numba": "pip install numba",
+    "rosbags": "pip install rosbags",
+    "rclpy": "source your ROS 2 install, or run `make setup`",
+}
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
-    parser = argparse.ArgumentParser(prog="pol-stereo", description="Depth and masks for glass, from two polarization cameras.")
+    parser = argparse.ArgumentParser(
+        prog="pol-stereo", description="Depth and masks for glass, from two polarization cameras."
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pol_stereo_ros").setLevel(logging.INFO)
@@ -34,10 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
                 subparser.set_defaults(run=module.run)
         parsed = parser.parse_args(arguments)
         parsed.run(parsed)
-    except InputError as error:
-        sys.exit(f"pol-stereo: {error}")
-    except OSError as error:
-        sys.exit(f"pol-stereo: {error.filename}: {error.strerror}" if error.filename else f"pol-stereo: {error}")
+    except (InputError, OSError) as error:
+        sys.exit(f"pol-stereo: {one_line(error)}")
     except ModuleNotFoundError as error:
         if error.name not in _EXTRAS:
             raise

@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings = from_flags(arguments, SensorSettings)
-    view = PolarizationView(compute_stokes(read_frame(arguments.file), settings), linear=settings.sensor != "plain")
+    view = PolarizationView(compute_stokes(read_frame(arguments.file, settings.is_mosaic), settings), settings)
     arguments.out.mkdir(parents=True, exist_ok=True)
     images = {
         "intensity.tiff": view.stokes[..., 0] / 2,

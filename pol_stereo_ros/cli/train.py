@@ -29,6 +29,8 @@ def run(arguments: Namespace) -> None:
     torch.set_flush_denormal(True)
     model = load_weights(arguments.start_from) if arguments.start_from else PolS2M2(config)
     if config not in (model.config, NetworkConfig()):
-        raise InputError(f"{arguments.start_from} fixes the network's switches, and they differ from the flags: {model.config}")
+        raise InputError(
+            f"{arguments.start_from} fixes the network's switches, and they differ from the flags: {model.config}"
+        )
     train(model, scenes, arguments.out, settings)
     print(arguments.out / WEIGHTS_NAME)

@@ -37,14 +37,26 @@ class Camera:
             raise InputError(f"the {name} calibration holds NaN or infinity")
         if min(*np.diag(self.intrinsics)[:2], *np.diag(self.projection)[:2], *self.size_px) <= 0:
             raise InputError(f"the {name} camera is uncalibrated: its focal length or image size is zero")
+        self._check_centre(name)
         rotation = self.rectified_from_cam
         if not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-2) or np.linalg.det(rotation) < 0:
             raise InputError(f"the {name} calibration's rectification matrix is not a rotation")
         if self.distortion.any() and len(self.distortion) not in _COEFFICIENT_COUNTS.get(self.distortion_model, ()):
             raise InputError(
-                f"the {name} calibration has {len(self.distortion)} coefficients for the model '{self.distortion_model}'; "
-                "use plumb_bob (5), rational_polynomial (8) or equidistant (4)"
+                f"the {name} calibration has {len(self.distortion)} coefficients for the model "
+                f"'{self.distortion_model}'; use plumb_bob (5), rational_polynomial (8) or equidistant (4)"
             )
+
+    def _check_centre(self, name: str) -> None:
+        """Some drivers overwrite the size and leave K, and depth would then be wrong without a sign."""
+        centre_px, size_px = self.intrinsics[:2, 2], np.array(self.size_px)
+        off_centre, if_transposed = (np.abs(centre_px / size - 0.5).max() for size in (size_px, size_px[::-1]))
+        found = f"the {name} calibration's principal point ({centre_px[0]:.0f}, {centre_px[1]:.0f})"
+        found += f" does not fit its size, {size_px[0]}x{size_px[1]}"
+        if any((np.abs(centre_px / (size_px * scale) - 0.5) < 0.06).all() for scale in (0.5, 2)):
+            raise InputError(f"{found}: it was made at half or twice that resolution")
+        if size_px[0] < size_px[1] and centre_px[0] > centre_px[1] and off_centre > max(0.15, if_transposed):
+            raise InputError(f"{found}: width and height look transposed")
 
     def fitted(self, image_size_px: tuple[int, int], name: str, scales: tuple[float, ...] = (1,)) -> "Camera":
         """This calibration in the pixels of an image, which may be `scales` times the calibrated size."""
@@ -68,4 +80,6 @@ class Camera:
         )
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Camera) and all(np.array_equal(value, vars(other)[key]) for key, value in vars(self).items())
+        return isinstance(other, Camera) and all(
+            np.array_equal(value, vars(other)[key]) for key, value in vars(self).items()
+        )

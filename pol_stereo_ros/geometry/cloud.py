@@ -2,7 +2,29 @@
 
 import numpy as np
 
+from ..errors import InputError
 from .camera import Camera
+
+
+def parse_box(text: str) -> np.ndarray:
+    """'x_min,x_max,y_min,y_max,z_min,z_max' as [3, 2]; an empty text is all of space."""
+    try:
+        box_m = np.array(text.split(",") if text else [-np.inf, np.inf] * 3, float).reshape(3, 2)
+        if (box_m[:, 0] < box_m[:, 1]).all():
+            return box_m
+    except ValueError:
+        pass
+    raise InputError(
+        f"workspace_m must be six numbers, x_min,x_max,y_min,y_max,z_min,z_max, each min below its max, not '{text}'"
+    )
+
+
+def cropped(points_m: np.ndarray, box_m: np.ndarray) -> np.ndarray:
+    """Points [..., 3], with those outside the box [3, 2] set to NaN."""
+    if np.isinf(box_m).all():
+        return points_m
+    inside = ((points_m >= box_m[:, 0]) & (points_m <= box_m[:, 1])).all(-1, keepdims=True)
+    return np.where(inside, points_m, np.float32("nan"))
 
 
 def points_from_depth(depth_m: np.ndarray, camera: Camera) -> np.ndarray:

@@ -23,5 +23,7 @@ def flying(disparity_px: Tensor) -> Tensor:
     padded = functional.pad(disparity_px[None], (1, 1, 1, 1), mode="replicate")[0]
     result = torch.zeros_like(disparity_px, dtype=torch.bool)
     for before, after in ((padded[1:-1, :-2], padded[1:-1, 2:]), (padded[:-2, 1:-1], padded[2:, 1:-1])):
-        result |= (torch.minimum(before, after) < disparity_px - _STEP_PX) & (torch.maximum(before, after) > disparity_px + _STEP_PX)
+        result |= (torch.minimum(before, after) < disparity_px - _STEP_PX) & (
+            torch.maximum(before, after) > disparity_px + _STEP_PX
+        )
     return result

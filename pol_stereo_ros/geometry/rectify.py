@@ -15,7 +15,9 @@ def _source_px(source: Camera, target: Camera) -> np.ndarray:
     fisheye = source.distortion_model == "equidistant"
     distortion = source.distortion if source.distortion.any() else np.zeros(4)
     build = cv2.fisheye.initUndistortRectifyMap if fisheye else cv2.initUndistortRectifyMap
-    return np.dstack(build(source.intrinsics, distortion, source.rectified_from_cam, target.intrinsics, target.size_px, cv2.CV_32FC1))
+    return np.dstack(
+        build(source.intrinsics, distortion, source.rectified_from_cam, target.intrinsics, target.size_px, cv2.CV_32FC1)
+    )
 
 
 class Rectifier:
@@ -37,6 +39,8 @@ class Rectifier:
         factor = round(width / self._grid.shape[2])
         if factor > 1:
             planes = functional.adaptive_avg_pool2d(planes, (height // factor, width // factor))
-        s0, s1, s2, saturated = functional.grid_sample(planes, self._grid, padding_mode="border", align_corners=False)[0]
+        s0, s1, s2, saturated = functional.grid_sample(planes, self._grid, padding_mode="border", align_corners=False)[
+            0
+        ]
         stokes = torch.stack([s0, self._cos * s1 + self._sin * s2, self._cos * s2 - self._sin * s1])
         return StokesImage(stokes, saturated > 0.01)

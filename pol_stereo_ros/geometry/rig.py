@@ -1,15 +1,16 @@
 """The rectified stereo pair at the working resolution, and disparity's relation to depth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import cv2
 import numpy as np
 from torch import Tensor
 
 from ..errors import InputError
 from .camera import Camera, resizing
 
-_MAX_BASELINE_M = 3.0
+_MAX_BASELINE_M = 1.5
 Values = TypeVar("Values", float, np.ndarray, Tensor)
 
 
@@ -48,18 +49,59 @@ def check_pair(left: Camera, right: Camera) -> None:
     right.check("right")
     baseline_m = -right.projection[0, 3] / right.projection[0, 0]
     if left.projection[0, 3] != 0:
-        raise InputError("the left calibration has a baseline (P[3] is not 0): the two calibrations are probably swapped")
+        raise InputError(
+            "the left calibration has a baseline (P[3] is not 0): the two calibrations are probably swapped"
+        )
     if baseline_m == 0 and right.projection[1, 3] != 0:
         raise InputError("the calibration is of cameras one above the other; only side-by-side rigs are supported")
     if baseline_m == 0:
-        raise InputError("the right calibration has no baseline (P[3] is 0): calibrate the two cameras as a stereo pair")
+        raise InputError(
+            "the right calibration has no baseline (P[3] is 0): calibrate the two cameras as a stereo pair"
+        )
     if baseline_m < 0:
         raise InputError("the right calibration's P[3] is positive: the cameras were swapped when they were calibrated")
     if baseline_m > _MAX_BASELINE_M:
-        raise InputError(f"the baseline is {baseline_m:.4g} m: the calibration is probably in millimetres, and must be in metres")
+        raise InputError(
+            f"the baseline is {baseline_m:.4g} m: the calibration is probably in millimetres "
+            "or board squares, and must be in metres"
+        )
     shared = [0, 1, 1], [0, 1, 2]
     if not np.allclose(left.projection[shared], right.projection[shared], rtol=1e-3, atol=0.05):
-        raise InputError("the projection matrices differ in focal length or cy: they are not from one stereo calibration")
+        raise InputError(
+            "the projection matrices differ in focal length or cy: they are not from one stereo calibration"
+        )
+
+
+def rectified_pair(left: Camera, right: Camera, right_from_left: np.ndarray) -> tuple[Camera, Camera]:
+    """Two unrectified cameras and their relative pose [4, 4], given the R and P that ROS would store for them."""
+    rotation, offset_m = right_from_left[:3, :3], right_from_left[:3, 3:]
+    if (
+        not np.isfinite(right_from_left).all()
+        or not np.allclose(rotation @ rotation.T, np.eye(3), atol=1e-2)
+        or not offset_m.any()
+    ):
+        raise ValueError("the pose between the cameras is not a rotation and a non-zero translation")
+    eye, none = np.eye(3), np.zeros(5)
+    turn_left, turn_right, _, shift = cv2.stereoRectify(
+        eye, none, eye, none, left.size_px, rotation.copy(), offset_m.copy()
+    )[:4]
+    focal_px = np.mean([np.diag(camera.intrinsics)[:2] for camera in (left, right)])
+    # Each optical axis stays where it was in its image, so that a verged rig keeps its whole view.
+    centres_px = np.array(
+        [
+            c.intrinsics[:2, 2] - focal_px * turn[:2, 2] / turn[2, 2]
+            for c, turn in ((left, turn_left), (right, turn_right))
+        ]
+    )
+
+    def projection(side: int) -> np.ndarray:
+        intrinsics = [[focal_px, 0, centres_px[side, 0]], [0, focal_px, centres_px[:, 1].mean()], [0, 0, 1]]
+        return np.c_[intrinsics, side * focal_px * shift[:, 3] / shift[0, 0]]
+
+    return (
+        replace(left, rectified_from_cam=turn_left, projection=projection(0)),
+        replace(right, rectified_from_cam=turn_right, projection=projection(1)),
+    )
 
 
 def working_rig(left: Camera, right: Camera, size_px: tuple[int, int]) -> StereoRig:

@@ -26,9 +26,12 @@ class Attention(nn.Module):
         own = _normalized(tokens)
         source = torch.cat(own.chunk(2)[::-1]) if self.cross else own
         query, key, value = (
-            x.unflatten(-1, (self.heads, -1)).transpose(1, 2) for x in (self.query(own), self.key(source), self.value(source))
+            x.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for x in (self.query(own), self.key(source), self.value(source))
         )
-        tokens = tokens + self.out(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
+        tokens = tokens + self.out(
+            functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        )
         return tokens + self.feed(_normalized(tokens))
 
 

@@ -39,10 +39,14 @@ def load_weights(path: Path) -> PolS2M2:
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{path} does not hold pol_stereo_ros weights") from None
     if model is None:
-        raise InputError(f"{path} has format version {header['version']}, and this release reads {FORMAT_VERSION}: upgrade")
+        raise InputError(
+            f"{path} has format version {header['version']}, and this release reads {FORMAT_VERSION}: upgrade"
+        )
     expected, found = ({(name, x.shape) for name, x in group.items()} for group in (model.state_dict(), tensors))
     if expected != found:
-        raise InputError(f"{path} does not fit the network: tensor {min(expected ^ found)[0]} is missing, extra or misshapen")
+        raise InputError(
+            f"{path} does not fit the network: tensor {min(expected ^ found)[0]} is missing, extra or misshapen"
+        )
     if not all(torch.isfinite(tensor).all() for tensor in tensors.values()):
         raise InputError(f"the weights in {path} hold NaN or infinity")
     model.load_state_dict(tensors)

@@ -54,7 +54,9 @@ class CompactMatcher(nn.Module):
         similarity = similarity.detach().contiguous()
         match, hidden = self.global_refiner(found, similarity, for_global, left_glass, rig)
         stages = [found.match, match]
-        hints = torch.cat([2 * found.confidence, 2 * found.visibility, squashed(match - found.match), 2 * left_glass], 1).detach()
+        hints = torch.cat(
+            [2 * found.confidence, 2 * found.visibility, squashed(match - found.match), 2 * left_glass], 1
+        ).detach()
         fine, detail = self.local_refiner.fine_features(half), intensity[:, 1:].contiguous()
         for _ in range(self.refinements):
             match, hidden = self.local_refiner(match, hidden, for_local, hints, similarity, fine, detail)

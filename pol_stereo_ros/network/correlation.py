@@ -56,6 +56,10 @@ class Correlation(nn.Module):
             volume = volume + self.pol_weight(cue)
 
         edges, say, sharpness, threshold = self.controls(context).split([2, 2, 2, 1], 1)
-        smooth = geodesic.aggregate(volume, geodesic.step_costs(2 * edges - 0.5, glass.chunk(2)[0]), 4 * torch.tanh(say / 2))
+        smooth = geodesic.aggregate(
+            volume, geodesic.step_costs(2 * edges - 0.5, glass.chunk(2)[0]), 4 * torch.tanh(say / 2)
+        )
         sharpness = torch.exp(2 * torch.tanh(sharpness / 2))[..., None]
-        return volume * (2 * sharpness[:, 0]) + (smooth - 0.2 * threshold[:, 0, ..., None] - 0.2) * (20 * sharpness[:, 1]), smooth
+        return volume * (2 * sharpness[:, 0]) + (smooth - 0.2 * threshold[:, 0, ..., None] - 0.2) * (
+            20 * sharpness[:, 1]
+        ), smooth

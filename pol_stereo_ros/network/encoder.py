@@ -30,9 +30,13 @@ class Encoder(nn.Module):
         )
         self.inject_fusion = inject_fusion
         pol_channels = FEATURE_CHANNELS if inject_fusion else 0
-        self.narrow = nn.ModuleList([conv(coarsest, sixteenth, 1), conv(sixteenth, eighth, 1), conv(eighth, CHANNELS, 1)])
+        self.narrow = nn.ModuleList(
+            [conv(coarsest, sixteenth, 1), conv(sixteenth, eighth, 1), conv(eighth, CHANNELS, 1)]
+        )
         self.fusions = nn.ModuleList(GatedFusion(n, pol_channels, hidden=n) for n in (sixteenth, eighth, CHANNELS))
-        self.stages = nn.ModuleList([StereoAttention(sixteenth, 2, rows=True), conv_relu(eighth, eighth), nn.Identity()])
+        self.stages = nn.ModuleList(
+            [StereoAttention(sixteenth, 2, rows=True), conv_relu(eighth, eighth), nn.Identity()]
+        )
 
     def forward(self, intensity: Tensor, cue: PolarizationCue | None) -> tuple[Tensor, Tensor]:
         """Both views' planes [2B, 2, H, W] to features [2B, 16, H/2, W/2] and [2B, 32, H/4, W/4]."""

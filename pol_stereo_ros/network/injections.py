@@ -27,7 +27,9 @@ class InputInjection(nn.Module):
     def __init__(self, first: nn.Conv2d) -> None:
         super().__init__()
         kernel, stride, padding = first.kernel_size[0], first.stride[0], int(first.padding[0])
-        self.conv = zeroed(nn.Conv2d(POLARIZATION_CHANNELS + 1, first.out_channels, kernel, stride, padding, bias=False))
+        self.conv = zeroed(
+            nn.Conv2d(POLARIZATION_CHANNELS + 1, first.out_channels, kernel, stride, padding, bias=False)
+        )
 
     def forward(self, cue: PolarizationCue) -> Tensor:
         return self.conv(packed(cue.planes, cue.glass))
@@ -52,4 +54,6 @@ class CorrelationWeight(nn.Module):
         own_left, own_right = ((view * view * strengths).sum(-1, keepdim=True) for view in (left, right))
         # Expanding the square makes it one small matrix product.
         ones = torch.ones_like(own_left)
-        return torch.cat([2 * strengths * left, -own_left, ones], -1) @ torch.cat([right, ones, -own_right], -1).transpose(2, 3)
+        return torch.cat([2 * strengths * left, -own_left, ones], -1) @ torch.cat(
+            [right, ones, -own_right], -1
+        ).transpose(2, 3)

@@ -1,4 +1,4 @@
-"""Small building blocks. None normalizes activations, which would erase polarization's magnitude."""
+"""Small building blocks. None normalizes by an image's own statistics, which would erase polarization's magnitude."""
 
 from typing import TypeVar
 
@@ -9,7 +9,9 @@ from torch.nn import functional
 Layer = TypeVar("Layer", nn.Conv2d, nn.Linear)
 
 
-def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1, gain: float = 1.0) -> nn.Conv2d:
+def conv(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1, gain: float = 1.0
+) -> nn.Conv2d:
     """A convolution that keeps pixel centres in place: use kernel 4 with stride 2."""
     layer = nn.Conv2d(inputs, outputs, kernel, stride, dilation * (kernel - 1) // 2, dilation)
     nn.init.normal_(layer.weight, std=gain * (inputs * kernel * kernel) ** -0.5)
@@ -18,8 +20,11 @@ def conv(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: 
     return layer
 
 
-def conv_relu(inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1) -> nn.Sequential:
-    return nn.Sequential(conv(inputs, outputs, kernel, stride, dilation, gain=1.4), nn.ReLU(inplace=True))
+def conv_relu(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1, batch_norm: bool = False
+) -> nn.Sequential:
+    norm = [nn.BatchNorm2d(outputs, momentum=0.02)] if batch_norm else []
+    return nn.Sequential(conv(inputs, outputs, kernel, stride, dilation, gain=1.4), *norm, nn.ReLU(inplace=True))
 
 
 def zeroed(layer: Layer) -> Layer:
@@ -30,9 +35,11 @@ def zeroed(layer: Layer) -> Layer:
 
 
 class Residual(nn.Module):
-    def __init__(self, channels: int, dilation: int = 1) -> None:
+    def __init__(self, channels: int, batch_norm: bool = False) -> None:
         super().__init__()
-        self.body = nn.Sequential(conv_relu(channels, channels, dilation=dilation), conv(channels, channels, gain=0.3))
+        self.body = nn.Sequential(
+            conv_relu(channels, channels, batch_norm=batch_norm), conv(channels, channels, gain=0.3)
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.body(x)
@@ -51,7 +58,9 @@ def neighbours(x: Tensor, offsets: list[tuple[int, int]]) -> Tensor:
     reach = max(abs(step) for offset in offsets for step in offset)
     height, width = x.shape[2:]
     padded = functional.pad(x, (reach,) * 4, mode="replicate")
-    return torch.cat([padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets], 1)
+    return torch.cat(
+        [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets], 1
+    )
 
 
 def squashed(difference: Tensor) -> Tensor:

@@ -20,7 +20,13 @@ class PolS2M2(nn.Module):
         self.segmenter = Segmenter()
         self.matcher = CompactMatcher(config)
 
-    def forward(self, left: Tensor, right: Tensor, rig: Tensor, polarized: bool = True) -> tuple[MatcherOutput, Tensor | None]:
+    def segment(self, stokes: Tensor) -> Tensor:
+        """Glass logits [B, 1, H, W] of single views [B, 3, H, W], without the matcher."""
+        return self.segmenter(packed(intensity_planes(stokes), polarization_planes(stokes)))[0]
+
+    def forward(
+        self, left: Tensor, right: Tensor, rig: Tensor, polarized: bool = True
+    ) -> tuple[MatcherOutput, Tensor | None]:
         """The left view's matches, and both views' glass logits [2B, 1, H, W] (None unless `polarized`).
 
         left, right: rectified Stokes images [B, 3, H, W]; H and W are multiples of SIZE_MULTIPLE.

@@ -29,11 +29,15 @@ class GlobalRefiner(nn.Module):
         self.wide = nn.Sequential(conv_relu(CHANNELS, 48, 2, 2), conv_relu(48, 48, dilation=2), conv(48, CHANNELS, 1))
         self.choose = conv(CHANNELS, 6, gain=0.1)
 
-    def forward(self, found: Matches, similarity: Tensor, context: Tensor, glass: Tensor, rig: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, found: Matches, similarity: Tensor, context: Tensor, glass: Tensor, rig: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The refined match [B, 1, h, w] and a hidden state [B, C, h, w]."""
         match, confidence, visibility = (x.detach() for x in found)
         own = look_up(similarity, match)
-        evidence = packed(squashed(neighbours(match, _AROUND) - match), 2 * confidence, 2 * visibility, 2 * own, 2 * glass)
+        evidence = packed(
+            squashed(neighbours(match, _AROUND) - match), 2 * confidence, 2 * visibility, 2 * own, 2 * glass
+        )
         hidden = functional.relu(context + self.judge(evidence))
         edges, trust = self.controls(hidden).split([2, 1], 1)
         log_trust = 6 * torch.tanh(trust / 2) + 2 * torch.log(confidence + 0.01)
@@ -86,7 +90,14 @@ class LocalRefiner(nn.Module):
         return unit_length(self.describe(half), floor=0.1)
 
     def forward(
-        self, match: Tensor, hidden: Tensor, context: Tensor, hints: Tensor, similarity: Tensor, fine: Tensor, detail: Tensor
+        self,
+        match: Tensor,
+        hidden: Tensor,
+        context: Tensor,
+        hints: Tensor,
+        similarity: Tensor,
+        fine: Tensor,
+        detail: Tensor,
     ) -> tuple[Tensor, Tensor]:
         """One iteration: the new match [B, 1, h, w] and hidden state.
 

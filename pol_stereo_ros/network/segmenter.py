@@ -1,5 +1,6 @@
 """The glass segmenter: one view in, its glass probability out."""
 
+from functools import partial
 from itertools import pairwise
 
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from .layers import Residual, conv, conv_relu, doubled
 
 _CHANNELS = (16, 32, 56, 80, 112)  # at 1/2 to 1/32
 FEATURE_CHANNELS = _CHANNELS[1]
+_conv, _residual = partial(conv_relu, batch_norm=True), partial(Residual, batch_norm=True)
 
 
 class Segmenter(nn.Module):
@@ -20,15 +22,15 @@ class Segmenter(nn.Module):
         half, quarter, eighth, sixteenth, coarsest = _CHANNELS
         self.down = nn.ModuleList(
             [
-                conv_relu(INTENSITY_CHANNELS + POLARIZATION_CHANNELS, half, 4, 2),
-                nn.Sequential(conv_relu(half, quarter, 4, 2), Residual(quarter)),
-                nn.Sequential(conv_relu(quarter, eighth, 4, 2), Residual(eighth)),
-                nn.Sequential(conv_relu(eighth, sixteenth, 4, 2), Residual(sixteenth)),
-                nn.Sequential(conv_relu(sixteenth, coarsest, 2, 2), Residual(coarsest)),
+                _conv(INTENSITY_CHANNELS + POLARIZATION_CHANNELS, half, 4, 2),
+                nn.Sequential(_conv(half, quarter, 4, 2), _residual(quarter)),
+                nn.Sequential(_conv(quarter, eighth, 4, 2), _residual(eighth)),
+                nn.Sequential(_conv(eighth, sixteenth, 4, 2), _residual(sixteenth)),
+                nn.Sequential(_conv(sixteenth, coarsest, 2, 2), _residual(coarsest)),
             ]
         )
         self.narrow = nn.ModuleList(conv(coarse, fine, 1) for coarse, fine in pairwise(_CHANNELS[::-1]))
-        self.up = nn.ModuleList([Residual(sixteenth), Residual(eighth), conv_relu(quarter, quarter), conv_relu(half, half)])
+        self.up = nn.ModuleList([_residual(sixteenth), _residual(eighth), _conv(quarter, quarter), _conv(half, half)])
         self.head = conv(half, 4, 1, gain=0.1)
 
     def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:

@@ -25,9 +25,13 @@ class Upsampler(nn.Module):
         self.coarse_verdict = nn.Sequential(conv_relu(CHANNELS + 4, 16, dilation=2), conv(16, 2, 1, gain=0.1))
         self.spread_weight = nn.Parameter(torch.tensor([-0.3, 0.0])[:, None, None])
         tent = (1 - (torch.arange(-1, 2)[:, None] - (torch.arange(4) - 1.5) / 4).abs()).clamp(min=0.02)
-        self.register_buffer("bilinear_logits", torch.log(tent[:, None, :, None] * tent[None, :, None]).reshape(9, 4, 4), False)
+        self.register_buffer(
+            "bilinear_logits", torch.log(tent[:, None, :, None] * tent[None, :, None]).reshape(9, 4, 4), False
+        )
 
-    def forward(self, match: Tensor, hidden: Tensor, hints: Tensor, half: Tensor, glass: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, match: Tensor, hidden: Tensor, hints: Tensor, half: Tensor, glass: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """The match in full-size pixels [B, 1, H, W], and logits of confidence and occlusion [B, 2, H, W].
 
         match, hidden and hints are at quarter size, half at half size, and glass at full size.
@@ -39,10 +43,14 @@ class Upsampler(nn.Module):
         logits = functional.pixel_shuffle(self.head(features).contiguous(), 2).reshape(batch, 9, height, 4, width, 4)
         logits = (2 * logits + self.bilinear_logits[:, None, :, None]).reshape(batch, 9, 4 * height, 4 * width)
         weights = torch.softmax(logits, 1)
-        differences, centre = (functional.interpolate(x.contiguous(), scale_factor=4.0) for x in (differences, 4 * match))
+        differences, centre = (
+            functional.interpolate(x.contiguous(), scale_factor=4.0) for x in (differences, 4 * match)
+        )
         step = (weights * differences).sum(1, keepdim=True)
         # A mix of distant disparities is a point floating between two surfaces.
         spread = (weights.detach() * (differences.detach() - step.detach()).abs()).sum(1, keepdim=True)
-        verdict = self.verdict(features) + functional.interpolate(self.coarse_verdict(packed(hidden, hints)), scale_factor=2.0, mode="bilinear")
+        verdict = self.verdict(features) + functional.interpolate(
+            self.coarse_verdict(packed(hidden, hints)), scale_factor=2.0, mode="bilinear"
+        )
         verdict = functional.interpolate(verdict.contiguous(), scale_factor=2.0, mode="bilinear")
         return centre + step, 2 * verdict + 4 * self.spread_weight * torch.log(1 + spread)

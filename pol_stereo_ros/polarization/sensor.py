@@ -16,7 +16,9 @@ class SensorSettings(Options):
     bit_depth: int = option(16, "Bits in use in a 16-bit frame, from the lowest: 12 if white is 4095", between=(8, 16))
     black_level: float = option(0.0, "The value of black, as a share of full scale", between=(0.0, 0.5))
     gamma: float = option(1.0, "The exponent that the camera applied, such as 0.45; 1 is linear", between=(0.2, 4.0))
-    angle_layout: str = option("90,45,135,0", "Polarizer angles in degrees of the sensor's top-left 2x2 cell, row by row")
+    angle_layout: str = option(
+        "90,45,135,0", "Polarizer angles in degrees of the sensor's top-left 2x2 cell, row by row"
+    )
     clockwise: bool = option(False, "The camera's angles run clockwise in the displayed image")
 
     def __post_init__(self) -> None:
@@ -35,4 +37,8 @@ class SensorSettings(Options):
                 f"angle_layout must list 0, 45, 90 and 135 with crossed angles on the diagonals, "
                 f"such as 90,45,135,0, not '{self.angle_layout}'"
             )
-        return [int(names[2 * ((row + offset_px[1]) % 2) + (column + offset_px[0]) % 2]) for row in (0, 1) for column in (0, 1)]
+        return [
+            int(names[2 * ((row + offset_px[1]) % 2) + (column + offset_px[0]) % 2])
+            for row in (0, 1)
+            for column in (0, 1)
+        ]

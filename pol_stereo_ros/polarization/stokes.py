@@ -12,11 +12,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..errors import InputError
+from ..limits import check_size
 from . import demosaic
 from .sensor import SensorSettings
 
-MAX_PIXELS = 26_000_000
-MIN_SIDE_PX = 16
 _SATURATED = 0.99  # of full scale; top-aligned 8-bit data ends at 0.996
 _LUMA = (0.299, 0.587, 0.114)
 
@@ -28,13 +27,6 @@ class StokesImage(NamedTuple):
 
 def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def check_size(width: int, height: int) -> None:
-    if min(width, height) < MIN_SIDE_PX or width * height > MAX_PIXELS:
-        raise InputError(
-            f"the image is {width}x{height}; the limits are {MIN_SIDE_PX} pixels a side and {MAX_PIXELS // 10**6} megapixels"
-        )
 
 
 def _checked(frame: np.ndarray, settings: SensorSettings) -> np.ndarray:
@@ -52,7 +44,9 @@ def _checked(frame: np.ndarray, settings: SensorSettings) -> np.ndarray:
             "a raw mosaic ('mono', 'color') has 1, 'angles' has 4, and 'plain' has 1 or 3"
         )
     if settings.is_mosaic and (width % 2 or height % 2):
-        raise InputError(f"the image is {width}x{height}, but a mosaic has even sides; for ordinary cameras use sensor 'plain'")
+        raise InputError(
+            f"the image is {width}x{height}, but a mosaic has even sides; for ordinary cameras use sensor 'plain'"
+        )
     if frame.dtype == np.uint16 and settings.bit_depth < 16 and frame.max() >> settings.bit_depth:
         raise InputError(f"the image holds the value {frame.max()}, which does not fit bit_depth {settings.bit_depth}")
     return frame

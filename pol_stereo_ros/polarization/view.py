@@ -7,15 +7,18 @@ import cv2
 import numpy as np
 import torch
 
+from .sensor import SensorSettings
 from .stokes import StokesImage, aolp_rad, dolp
 
 _DISPLAY_GAMMA = 1 / 2.2
 
 
 class PolarizationView:
-    def __init__(self, image: StokesImage, linear: bool = True) -> None:
-        """`linear` is false for ordinary cameras, whose images are already encoded for display."""
-        self._image, self._linear = image, linear
+    def __init__(self, image: StokesImage, settings: SensorSettings) -> None:
+        self._image = image
+        self._linear = (
+            settings.sensor != "plain" or settings.gamma != 1
+        )  # an ordinary camera encodes for display itself
 
     @cached_property
     def stokes(self) -> np.ndarray:

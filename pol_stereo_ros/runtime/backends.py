@@ -54,7 +54,9 @@ def check_agreement(maps: Tensor, reference: Tensor) -> None:
     """Engines that built cleanly have been seen to return NaN or wrong depth. Both are [1, 4, H, W]."""
     wrong = ((maps - reference).abs().amax(1) > _AGREEMENT_PX).float().mean().item()
     if wrong > 0.02 or not maps.isfinite().all():
-        raise BackendError(f"the TensorRT engine gives NaN or disagrees with PyTorch ({wrong:.0%} of pixels); use backend 'torch'")
+        raise BackendError(
+            f"the TensorRT engine gives NaN or disagrees with PyTorch ({wrong:.0%} of pixels); use backend 'torch'"
+        )
 
 
 class Network:
@@ -96,5 +98,7 @@ class Network:
         runner = self._runner(shape)
         if isinstance(runner, BackendError):
             raise BackendError(str(runner))
-        left, right = (functional.pad(view, (0, shape[1] - width, 0, shape[0] - height), "replicate") for view in (left, right))
+        left, right = (
+            functional.pad(view, (0, shape[1] - width, 0, shape[0] - height), "replicate") for view in (left, right)
+        )
         return runner(left, right, rig)[0, :, :height, :width]

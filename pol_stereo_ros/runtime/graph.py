@@ -30,7 +30,9 @@ class InferenceGraph(nn.Module):
         """[1, 4, H, W]: the match in pixels, then the probabilities of a right match, of occlusion and of glass."""
         output, glass_logit = self.model(left, right, rig, self.polarized)
         glass = torch.zeros_like(output.match_px) if glass_logit is None else torch.sigmoid(glass_logit[:1])
-        return torch.cat([output.match_px, torch.sigmoid(output.confidence_logit), torch.sigmoid(output.occlusion_logit), glass], 1)
+        return torch.cat(
+            [output.match_px, torch.sigmoid(output.confidence_logit), torch.sigmoid(output.occlusion_logit), glass], 1
+        )
 
 
 def export_onnx(graph: InferenceGraph, shape: tuple[int, int]) -> bytes:

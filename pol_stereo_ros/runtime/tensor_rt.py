@@ -25,7 +25,10 @@ def build_engine(model: bytes) -> bytes:
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, _trt_log)
     if not parser.parse(model):
-        raise BackendError("TensorRT cannot parse the network: " + "; ".join(parser.get_error(i).desc() for i in range(parser.num_errors)))
+        raise BackendError(
+            "TensorRT cannot parse the network: "
+            + "; ".join(parser.get_error(i).desc() for i in range(parser.num_errors))
+        )
     config = builder.create_builder_config()
     config.clear_flag(trt.BuilderFlag.TF32)  # its 10-bit mantissa is too coarse for sums of disparities
     engine = builder.build_serialized_network(network, config)

@@ -29,7 +29,9 @@ def photometric(rng: Generator, stokes: Tensor, polarized: bool) -> Tensor:
     if rng.random() < 0.4:
         ratios = ratios + rng.uniform(0, 0.04) * _field(rng, 1, 2, size)  # partly polarized light
     gamma = rng.uniform(0.6, 1.5) if polarized else rng.uniform(0.4, 1.5)
-    light = light**gamma * torch.exp(rng.uniform(0, 0.4) * _field(rng, 1, 1, size) + rng.uniform(0, 0.08) * _field(rng, 2, 1, size))
+    light = light**gamma * torch.exp(
+        rng.uniform(0, 0.4) * _field(rng, 1, 1, size) + rng.uniform(0, 0.08) * _field(rng, 2, 1, size)
+    )
     light = light / light.mean() + rng.choice([0, rng.uniform(0, 0.3)])
     stokes = torch.cat([light, light * ratios], 1)
     if rng.random() < 0.5:

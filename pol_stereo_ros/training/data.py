@@ -43,7 +43,14 @@ def _load(scene: Scene, edge_guard: bool) -> _Pair:
     truths = [scene.truth(rig.left.size_px, right) for right in (False, scene.has_right_truth)]
     depth_m, glass = (torch.from_numpy(np.stack(part))[:, None] for part in zip(*truths, strict=True))
     stokes = torch.stack([view.stokes for view in frontend(*frames, edge_guard)]).half()
-    return _Pair(stokes, rig.disparity_px(depth_m) - rig.cx_offset_px, glass, rig.cx_offset_px, rig.focal_px, scene.has_right_truth)
+    return _Pair(
+        stokes,
+        rig.disparity_px(depth_m) - rig.cx_offset_px,
+        glass,
+        rig.cx_offset_px,
+        rig.focal_px,
+        scene.has_right_truth,
+    )
 
 
 def _crop(rng: Generator, pair: _Pair, size_px: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, float, float]:
@@ -99,8 +106,18 @@ class CropSampler:
             stokes, glass = blinded(rng, stokes, glass)
         known_px = match_px.nan_to_num()
         low_px = max(known_px.min().item() - rng.uniform(0, 200), -cx_offset_px)
-        rig = torch.tensor([low_px, known_px.max().item() + rng.uniform(0, 300), cx_offset_px, focal_px], dtype=torch.float32)
-        return stokes[0], stokes[1], rig, match_px, hidden_from_right(match_px).float(), glass, torch.full((1, 1, 1), float(blind))
+        rig = torch.tensor(
+            [low_px, known_px.max().item() + rng.uniform(0, 300), cx_offset_px, focal_px], dtype=torch.float32
+        )
+        return (
+            stokes[0],
+            stokes[1],
+            rig,
+            match_px,
+            hidden_from_right(match_px).float(),
+            glass,
+            torch.full((1, 1, 1), float(blind)),
+        )
 
     def batch(self, rng: Generator, count: int, size_px: tuple[int, int], polarized: bool) -> Batch:
         samples = [self._sample(rng, size_px, polarized) for _ in range(count)]

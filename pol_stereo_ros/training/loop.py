@@ -2,7 +2,6 @@
 
 import io
 import os
-import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from ..network.checkpoint import save_weights
 from ..network.model import SIZE_MULTIPLE, PolS2M2
 from ..options import Options, option, parse_size
 from .data import Batch, CropSampler
-from .losses import losses
+from .losses import losses, mask_loss
 from .muon import Muon
 from .scenes import Scene
 
@@ -28,11 +27,16 @@ WEIGHTS_NAME, STATE_NAME = "weights.safetensors", "state.pt"
 
 @dataclass(frozen=True)
 class TrainSettings(Options):
-    steps: int = option(8000, "The step to stop at; the learning rate falls to zero over the last half", between=(1, 10**8))
+    steps: int = option(
+        8000, "The step to stop at; the learning rate falls to zero over the last half", between=(1, 10**8)
+    )
     batch: int = option(3, "Crops in a step, for each process", between=(1, 1024))
     crop: str = option("256x192", "Size of the crops in working pixels; multiples of 32")
-    learning_rate: float = option(3e-3, "The peak learning rate", between=(0.0, 1.0))
+    learning_rate: float = option(2e-3, "The peak learning rate", between=(0.0, 1.0))
     plain_share: float = option(0.2, "Share of the steps that bypass polarization", between=(0.0, 1.0))
+    segmenter_only: bool = option(
+        False, "Train the segmenter alone, which shows it three times as many pixels a second"
+    )
     save_every: int = option(100, "Steps between checkpoints", between=(1, 10**8))
     seed: int = option(0, "Seeds the first weights and the crops", between=(0, 2**31 - 1))
 
@@ -47,7 +51,7 @@ class TrainSettings(Options):
 
 
 def _optimizers(model: PolS2M2) -> list[torch.optim.Optimizer]:
-    """Muon for the hidden layers; Adam for biases, inputs and narrow heads, where a matrix has no spectrum to even out."""
+    """Muon for the hidden layers; Adam for biases, inputs and narrow heads, which have no spectrum to even out."""
     hidden = {name for name, x in model.named_parameters() if x.ndim > 1 and min(x.shape[:2]) >= 16}
     groups = [[x for name, x in model.named_parameters() if (name in hidden) == side] for side in (True, False)]
     return [Muon(groups[0], lr=0), torch.optim.AdamW(groups[1], lr=0, betas=(0.9, 0.98), weight_decay=0)]
@@ -61,7 +65,7 @@ def _resume(path: Path, model: PolS2M2, optimizers: list[torch.optim.Optimizer])
         model.load_state_dict(state["model"])
         for optimizer, saved in zip(optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
-    except (RuntimeError, KeyError, ValueError, EOFError, OSError, pickle.UnpicklingError):
+    except Exception:  # an unpickler raises almost anything on a damaged file
         raise InputError(f"cannot resume: {path} is damaged, or is from a network with other switches") from None
     return state["step"]
 
@@ -100,7 +104,7 @@ def train(model: PolS2M2, scenes: list[Scene], folder: Path, settings: TrainSett
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
-    model.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizers = _optimizers(model)
     first = _resume(folder / STATE_NAME, model, optimizers)
     size_px, means = parse_size(settings.crop, "crop"), dict[str, float]()
@@ -108,16 +112,27 @@ def train(model: PolS2M2, scenes: list[Scene], folder: Path, settings: TrainSett
         if len(scenes) < n_processes:
             raise InputError(f"{n_processes} processes need at least as many scenes, and there are {len(scenes)}")
         shards = [scenes[i::n_processes] for i in range(n_processes)]
-        plain_share = settings.plain_share if all(any(x.polarized for x in shard) for shard in shards) else 1
+        plain_share = 0 if settings.segmenter_only else settings.plain_share
+        if not all(any(scene.polarized for scene in shard) for shard in shards):
+            if settings.segmenter_only:
+                raise InputError("the segmenter needs scenes with a truth_transparent.png")
+            plain_share = 1
         sampler = CropSampler(shards[rank])
-        bar = tqdm(range(first, settings.steps), "train", settings.steps, initial=first, disable=rank > 0, mininterval=1)
+        bar = tqdm(
+            range(first, settings.steps), "train", settings.steps, initial=first, disable=rank > 0, mininterval=1
+        )
         for step in bar:
             # All processes take the same path, so that they have gradients for the same weights.
             polarized = np.random.default_rng([settings.seed, step]).random() >= plain_share
             rng = np.random.default_rng([settings.seed, step, rank + 1])
             batch = Batch(*(x.to(device) for x in sampler.batch(rng, settings.batch, size_px, polarized)))
-            output, glass_logit = model(batch.left, batch.right, batch.rig, polarized)
-            terms = losses(output, glass_logit, batch)
+            # Batch statistics of a few crops are noisy: finish on the fixed ones that inference uses.
+            model.train(step < 0.8 * settings.steps)
+            if settings.segmenter_only:
+                terms = {"mask": 2 * mask_loss(model.segment(batch.left), batch.glass[:, :1])}
+            else:
+                output, glass_logit = model(batch.left, batch.right, batch.rig, polarized)
+                terms = losses(output, glass_logit, batch)
             model.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
             if n_processes > 1:

@@ -42,7 +42,8 @@ def _matching_loss(plan: Tensor, coarse_px: Tensor, weights: Tensor, occluded: T
     return -_mean(torch.where(occluded > 0, dustbin, matched), weights)
 
 
-def _mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
+def mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
+    """Cross-entropy and Dice of logits [B, 1, H, W] against a mask that is NaN where unknown."""
     known, target = glass.isfinite().float(), glass.nan_to_num()
     probability = torch.sigmoid(logit) * known
     slack = 0.01 * target.numel()
@@ -66,8 +67,9 @@ def losses(output: MatcherOutput, glass_logit: Tensor | None, batch: Batch) -> d
         "stages": _mean(_robust(torch.cat(refined, 1) - coarse_px), coarse_weights) / len(refined),
         "disparity": _mean(_robust(error_px), weights),
         "confidence": 0.6 * _mean(entropy(output.confidence_logit, right, reduction="none"), known),
-        "occlusion": 0.5 * _mean(entropy(output.occlusion_logit, batch.occluded, reduction="none"), known * (1 - batch.blind)),
+        "occlusion": 0.5
+        * _mean(entropy(output.occlusion_logit, batch.occluded, reduction="none"), known * (1 - batch.blind)),
     }
     if glass_logit is not None:
-        terms["mask"] = 2 * _mask_loss(glass_logit, torch.cat(batch.glass.chunk(2, 1)))
+        terms["mask"] = 2 * mask_loss(glass_logit, torch.cat(batch.glass.chunk(2, 1)))
     return terms

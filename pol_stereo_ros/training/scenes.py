@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..geometry.camera import Camera
-from ..io.calibration import read_camera
+from ..io.calibration import read_calibration
 from ..io.files import read_image
 
 
@@ -29,14 +29,16 @@ class Scene:
         return read_image(self.folder / "left.png"), read_image(self.folder / "right.png")
 
     def cameras(self) -> tuple[Camera, Camera]:
-        return read_camera(self.folder / "left.yaml"), read_camera(self.folder / "right.yaml")
+        return read_calibration(self.folder / "left.yaml", self.folder / "right.yaml")
 
     def truth(self, size_px: tuple[int, int], right: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A rectified view's depth in metres (NaN where unknown) and glass mask, each [H, W]."""
         suffix = "_right" if right else ""
 
         def read(name: str) -> np.ndarray:
-            return cv2.resize(np.atleast_3d(read_image(self.folder / name))[..., 0], size_px, interpolation=cv2.INTER_NEAREST_EXACT)
+            return cv2.resize(
+                np.atleast_3d(read_image(self.folder / name))[..., 0], size_px, interpolation=cv2.INTER_NEAREST_EXACT
+            )
 
         depth_m = read(f"truth_depth{suffix}.tiff")
         if depth_m.dtype != np.float32:
@@ -49,5 +51,7 @@ def find_scenes(root: Path) -> list[Scene]:
     # A name with a leading dot is a scene that is still being written.
     scenes = [Scene(path.parent) for path in sorted(root.glob("[!.]*/truth_depth.tiff"))]
     if not scenes:
-        raise InputError(f"{root} holds no scenes: expected folders with left.png, right.png, their YAML files and truth_depth.tiff")
+        raise InputError(
+            f"{root} holds no scenes: expected folders with left.png, right.png, their YAML files and truth_depth.tiff"
+        )
     return scenes

@@ -53,7 +53,7 @@ def _split(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, n
         axis = np.argmax(box[3:] - box[:3])
         members[:] = members[np.argsort(low[members, axis] + high[members, axis])]
         before, after = _sweep(low, high, members, box), _sweep(low, high, members[::-1], box)
-        middle = start + 1 + np.argmin(before[:-1] + after[::-1][1:])
+        middle = start + 1 + int(np.argmin(before[:-1] + after[::-1][1:]))
         links[node, 0] = n_nodes
         pending.append((n_nodes, start, middle, depth + 1))
         pending.append((n_nodes + 1, middle, end, depth + 1))

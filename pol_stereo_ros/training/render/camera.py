@@ -25,7 +25,9 @@ def _rays(rig: Rig, right: bool, density: float, drop_px: float = 0.0) -> tuple[
 def stokes_image(world: World, rig: Rig, right: bool, drop_px: float = 0.0) -> np.ndarray:
     """Stokes [2H, 2W, 3] on the sensor, which is misaligned vertically by `drop_px`."""
     eye, rays = _rays(rig, right, _RAYS_PER_PX, drop_px)
-    stokes = trace_stokes(world, eye, tuple(rig.world_from_cam[:, 0]), rays.reshape(-1, 3), 1 / (rig.focal_px * _RAYS_PER_PX))
+    stokes = trace_stokes(
+        world, eye, tuple(rig.world_from_cam[:, 0]), rays.reshape(-1, 3), 1 / (rig.focal_px * _RAYS_PER_PX)
+    )
     return cv2.resize(stokes.reshape(rays.shape), (2 * rig.size_px[0], 2 * rig.size_px[1]))
 
 
@@ -45,10 +47,10 @@ def expose(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:
     mosaics = []
     for stokes in views:
         stokes = cv2.GaussianBlur(stokes, (0, 0), blur_px * rng.uniform(0.9, 1.1))
-        light = stokes[..., 0].copy()
+        light = np.array(stokes[..., 0], np.float32)
         for row, column, component, sign in ((0, 0, 1, -1), (0, 1, 2, 1), (1, 0, 2, -1), (1, 1, 1, 1)):
             light[row::2, column::2] += sign * efficiency * stokes[row::2, column::2, component]
         electrons = (light * np.float32(gain * rng.uniform(0.9, 1.1) * full_well)).clip(min=0)
-        electrons += np.sqrt(electrons + read_noise**2) * rng.standard_normal(light.shape, np.float32)
+        electrons = electrons + np.sqrt(electrons + read_noise**2) * rng.standard_normal(light.shape, np.float32)
         mosaics.append(np.rint(255 * (electrons / full_well).clip(0, 1) ** gamma).astype(np.uint8))
     return mosaics

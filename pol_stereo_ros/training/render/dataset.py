@@ -24,7 +24,9 @@ def render_scene(folder: Path, seed: int, size_px: tuple[int, int]) -> None:
     # Neighbouring seeds share all but one texture, which saves a quarter of the time.
     world, rig = random_scene(rng, size_px, np.stack([_texture(seed + i) for i in range(objects.N_TEXTURES)]))
     drop_px = np.clip(rng.normal(0, 0.25), -1, 1)
-    mosaics = camera.expose(rng, [camera.stokes_image(world, rig, False), camera.stokes_image(world, rig, True, drop_px)])
+    mosaics = camera.expose(
+        rng, [camera.stokes_image(world, rig, False), camera.stokes_image(world, rig, True, drop_px)]
+    )
     partial = folder.with_name(f".{folder.name}")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)

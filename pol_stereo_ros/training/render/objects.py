@@ -22,7 +22,7 @@ def paint(rng: Generator, pixel_m: float, blank: float = 0.15) -> Material:
         dark=dark,
         bright=bright,
         texels_per_m=log_uniform(rng, 0.4, 2.2) / pixel_m,
-        index=rng.uniform(1.35, 1.7),
+        refractive_index=rng.uniform(1.35, 1.7),
         coat=rng.choice([0, rng.uniform(0, 0.4), rng.uniform(0.3, 1), 1]),
         roughness=rng.choice([0, 1, 1, 2]),
     )
@@ -50,7 +50,7 @@ def _clear(rng: Generator) -> Material:
         kind=GLASS,
         dark=transmission,
         bright=transmission,
-        index=rng.uniform(1.35, 1.6) if plastic else rng.uniform(1.45, 1.55),
+        refractive_index=rng.uniform(1.35, 1.6) if plastic else rng.uniform(1.45, 1.55),
         haze=rng.choice([0, 0, log_uniform(rng, 0.003, 0.06)]),
         absorption_per_m=rng.choice([0, log_uniform(rng, 0.5, 12)]),
         stress_rad=plastic * rng.uniform(0, 2),

@@ -32,7 +32,7 @@ def stemware(rng: Generator) -> Outline:
     radius, cup, mouth = rng.uniform(0.025, 0.055), rng.uniform(0.05, 0.12), rng.uniform(0.65, 1.25)
     base = [(foot, 0), (foot, 0.003), (stem, 0.007), (stem, 0.02), (stem, neck - 0.004), (stem, neck)]
     bowl = [(radius * rng.uniform(0.6, 1), neck + cup * 0.2), (radius, neck + cup * 0.55), (radius * mouth, neck + cup)]
-    return Outline(_rounded(base + bowl, 1 + rng.integers(2)), neck + 0.006)
+    return Outline(_rounded(base + bowl, 1 + int(rng.integers(2))), neck + 0.006)
 
 
 def bottle(rng: Generator) -> Outline:
@@ -62,7 +62,9 @@ def bowl(rng: Generator) -> Outline:
 
 def tube(rng: Generator) -> Outline:
     radius = rng.uniform(0.007, 0.02)
-    return Outline(_rounded([(radius / 3, 0), (radius, radius / 3), (radius, 2 * radius), (radius, rng.uniform(0.07, 0.2))]))
+    return Outline(
+        _rounded([(radius / 3, 0), (radius, radius / 3), (radius, 2 * radius), (radius, rng.uniform(0.07, 0.2))])
+    )
 
 
 def vase(rng: Generator) -> Outline:

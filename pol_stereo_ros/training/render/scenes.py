@@ -52,7 +52,9 @@ def _bench(rng: Generator, world: WorldBuilder, rig: Rig, distance_m: float, gla
     table = box((rng.uniform(0.8, 4), 2 * depth_m, 0.03)).moved(heading, np.array([0, 0, -0.0302]))
     top = objects.paint(rng, pixel_m, blank=0.1)
     world.add(table, top._replace(dark=top.dark + (top.bright - top.dark) * rng.choice([0, rng.uniform(0.2, 0.7)])))
-    world.add(box((60, 60, 0.1)).moved(heading, np.array([0, 0, -rng.uniform(0.2, 0.9)])), objects.paint(rng, 2 * pixel_m))
+    world.add(
+        box((60, 60, 0.1)).moved(heading, np.array([0, 0, -rng.uniform(0.2, 0.9)])), objects.paint(rng, 2 * pixel_m)
+    )
     wall_m = depth_m + rng.choice([0, rng.uniform(0, 1.5)])
     wall = box((30, 0.02, rng.uniform(1.5, 3))).moved(heading, heading @ [0, wall_m, -1])
     world.add(wall, objects.paint(rng, 1.5 * pixel_m, blank=0.25)._replace(roughness=2))
@@ -61,7 +63,9 @@ def _bench(rng: Generator, world: WorldBuilder, rig: Rig, distance_m: float, gla
     for _ in range(int(rng.uniform(4, 10) + 16 * reach_m)):
         transparent = rng.random() < glass_share
         parts = objects.thing(rng, transparent, pixel_m)
-        pose = _turn(0, 0, rng.uniform(0, 2 * np.pi)) @ _turn(rng.choice([0, np.pi / 2, np.pi], p=[0.85, 0.1, 0.05]), 0, 0)
+        pose = _turn(0, 0, rng.uniform(0, 2 * np.pi)) @ _turn(
+            rng.choice([0, np.pi / 2, np.pi], p=[0.85, 0.1, 0.05]), 0, 0
+        )
         corners = np.concatenate([mesh.corners for mesh, _ in parts]).reshape(-1, 3) @ pose.T
         low, high = corners.min(0), corners.max(0)
         centre = (low + high) / 2
@@ -88,14 +92,19 @@ def _jumble(rng: Generator, world: WorldBuilder, rig: Rig, distance_m: float, gl
         if draw < 0.35:
             parts = objects.thing(rng, rng.random() < glass_share, pixel_m)
         elif draw < 0.55:
-            rod = box((log_uniform(rng, 3, 20) * pixel_m, log_uniform(rng, 3, 20) * pixel_m, rng.uniform(80, 300) * pixel_m))
+            rod = box(
+                (log_uniform(rng, 3, 20) * pixel_m, log_uniform(rng, 3, 20) * pixel_m, rng.uniform(80, 300) * pixel_m)
+            )
             parts = [(rod, objects.paint(rng, pixel_m, blank=0.4))]
         else:
             radius_m, height_m = log_uniform(rng, 12, 110) * pixel_m, log_uniform(rng, 2, 90) * pixel_m
             profile_m = np.array([[0, 0], [radius_m, 0], [radius_m * rng.uniform(0.5, 1), height_m], [0, height_m]])
             slab = lathe(profile_m) if draw < 0.65 else box((2 * radius_m, radius_m * rng.uniform(0.5, 3), height_m))
             parts = [(slab, objects.paint(rng, pixel_m, blank=0.25))]
-        pose, place = _turn(*rng.normal(0, 1.5, 3)), rig.point(*rng.uniform(-0.05, 1.05, 2), depth_m)
+        pose, place = (
+            _turn(*rng.normal(0, 1.5, 3)),
+            rig.point(rng.uniform(-0.05, 1.05), rng.uniform(-0.05, 1.05), depth_m),
+        )
         for mesh, material in parts:
             world.add(mesh.moved(pose, place), material)
 

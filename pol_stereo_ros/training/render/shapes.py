@@ -54,7 +54,9 @@ def lathe(profile_m: np.ndarray, sides: int = 36) -> Mesh:
     ring, angle = segment[..., None] + [0, 0, 1, 1], (side[..., None] + [0, 1, 1, 0]) * 2 * np.pi / sides
 
     def revolved(points: np.ndarray, angle: np.ndarray) -> np.ndarray:
-        return _triangles(np.stack([points[..., 0] * np.cos(angle), points[..., 0] * np.sin(angle), points[..., 1]], -1))
+        return _triangles(
+            np.stack([points[..., 0] * np.cos(angle), points[..., 0] * np.sin(angle), points[..., 1]], -1)
+        )
 
     normals = _normalized(np.stack([starts, starts, ends, ends], 1))[segment]
     normal_angle = angle if sides > 12 else angle.mean(-1, keepdims=True)

@@ -66,10 +66,14 @@ def texture(rng: Generator) -> np.ndarray:
     image = first * (1 - share) + second * share
     if rng.random() < 0.3:
         warp = np.mgrid[:SIZE, :SIZE] + [cv2.GaussianBlur(_clouds(rng), (0, 0), 8) * 80 for _ in range(2)]
-        image = cv2.remap(image, *warp.astype(np.float32), cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        image = cv2.remap(
+            image, np.dstack(list(warp)).astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
+        )
     low, high = np.percentile(image[::4, ::4], [1, 99])
     image = ((image - low) / (high - low + 1e-3)).clip(0, 1) ** rng.uniform(0.7, 1.8)
-    return np.stack([image, *(cv2.GaussianBlur(image, (0, 0), sigma) for sigma in (0.8, 1.6, 3.2, 6.4))]).astype(np.float32)
+    return np.stack([image, *(cv2.GaussianBlur(image, (0, 0), sigma) for sigma in (0.8, 1.6, 3.2, 6.4))]).astype(
+        np.float32
+    )
 
 
 def sky(rng: Generator) -> np.ndarray:

@@ -80,7 +80,9 @@ def _push(pending: np.ndarray, size: int, ray: tuple, path: Mueller, travelled_m
 
 
 @compiled
-def _radiance(world: World, eye: Vec, view: Vec, right: Vec, pixel_rad: float, pending: np.ndarray, stack: np.ndarray) -> Vec:
+def _radiance(
+    world: World, eye: Vec, view: Vec, right: Vec, pixel_rad: float, pending: np.ndarray, stack: np.ndarray
+) -> Vec:
     """The Stokes vector that reaches `eye` from direction `view`, with angle 0 along `right`."""
     stokes = 0.0, 0.0, 0.0
     identity: Mueller = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
@@ -116,7 +118,7 @@ def _radiance(world: World, eye: Vec, view: Vec, right: Vec, pixel_rad: float, p
         across = unit(cross(ray, normal)) if cos_in < 1 - 1e-9 else axis
         path = turned(path, dot(axis, across), dot(cross(axis, ray), across))
         inside = material.kind == GLASS and facing > 0
-        index = 1 / material.index if inside else material.index
+        index = 1 / material.refractive_index if inside else material.refractive_index
         s, p, mixed, cos_out = fresnel(cos_in, index)
         if material.kind == METAL:
             s, p = albedo + (1 - albedo) * s, albedo + (1 - albedo) * p
@@ -131,7 +133,9 @@ def _radiance(world: World, eye: Vec, view: Vec, right: Vec, pixel_rad: float, p
                     swirl = math.sin(40 * point[0] + 25 * point[2]) + math.sin(33 * point[1] - 45 * point[2])
                     through = retarded(through, swirl, material.stress_rad * (2 + swirl))
                 bent = unit(along(scaled(ray, 1 / index), normal, cos_in / index - cos_out))
-                size = _push(pending, size, along(point, face, -_LIFT_M) + bent + across, through, travelled_m, bounces + 1)
+                size = _push(
+                    pending, size, along(point, face, -_LIFT_M) + bent + across, through, travelled_m, bounces + 1
+                )
         else:
             s, p, mixed = s * material.coat, p * material.coat, mixed * material.coat
             diffuse = filtered(path, 1 - s, 1 - p, 0.0)[0]

@@ -8,7 +8,7 @@ from numba import njit
 Vec = tuple[float, float, float]
 allocating = njit(cache=True, fastmath=True, error_model="numpy")
 # Per-ray code allocates nothing, and counting references to the scene's arrays would double its time.
-compiled = njit(cache=True, fastmath=True, error_model="numpy", forceinline=True, _nrt=False)
+compiled = njit(cache=True, fastmath=True, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 @compiled

@@ -17,7 +17,7 @@ class Material(NamedTuple):
     dark: float = 0.5  # albedo (for glass, transmission) where the texture is 0
     bright: float = 0.5  # and where it is 1
     texels_per_m: float = 500.0
-    index: float = 1.5
+    refractive_index: float = 1.5
     coat: float = 0.0  # share of the Fresnel reflection that stays specular
     roughness: float = 0.0  # 0 mirrors the scene; up to 2 blurs the sky
     haze: float = 0.0  # share of light that a glass surface scatters

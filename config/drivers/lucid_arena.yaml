@@ -1,0 +1,12 @@
+# Lucid cameras on arena_camera_ros2. Written from the driver's source; not run on hardware.
+#
+# On the driver, set pixelformat: mono8 or mono16, qos_reliability: reliable (its default, best effort, drops
+# large frames), and topic: /left/image_raw or /right/image_raw. Trigger both cameras from one line.
+# It publishes no camera_info, so launch with left_info:=FILE right_info:=FILE.
+/**/stereo_node:
+  ros__parameters:
+    sensor: mono  # color for an IMX250MYR
+    bit_depth: 16
+    restamp: true  # each camera stamps by its own clock
+    max_stamp_offset_s: 0.02
+    frame_id: left_optical_frame  # the driver puts its frame counter there

@@ -1,0 +1,59 @@
+# Every parameter of stereo_node, at its default. Copy what you change into a file of your own, and pass it as params_file.
+/**/stereo_node:
+  ros__parameters:
+
+    ## The cameras
+    # mono: IMX250MZR mosaic; color: IMX250MYR mosaic; angles: four images (0, 45, 90, 135); plain: ordinary camera
+    sensor: "mono"
+    # Bits in use in a 16-bit frame, from the lowest: 12 if white is 4095 (8 to 16)
+    bit_depth: 16
+    # The value of black, as a share of full scale (0.0 to 0.5)
+    black_level: 0.0
+    # The exponent that the camera applied, such as 0.45; 1 is linear (0.2 to 4.0)
+    gamma: 1.0
+    # Polarizer angles in degrees of the sensor's top-left 2x2 cell, row by row
+    angle_layout: "90,45,135,0"
+    # The camera's angles run clockwise in the displayed image
+    clockwise: false
+    # With sensor 'angles': take four topics a camera, angle_000/image_raw to angle_135/image_raw
+    angle_topics: false
+
+    ## Input
+    # The left calibration file, or one that holds both cameras; empty for the camera_info topics
+    left_info: ""
+    # The right calibration file, or OpenCV's second file
+    right_info: ""
+    # The outputs' frame; empty for the image's, or left_optical_frame if that is empty or a frame counter
+    frame_id: ""
+    # Of the image subscriptions; auto follows the publisher
+    reliability: "auto"
+    # Frames whose stamps differ by more are not a pair (0.0 to 1.0)
+    max_stamp_offset_s: 0.01
+    # Move each camera's stamps onto this computer's clock, for cameras that keep their own
+    restamp: false
+
+    ## The network
+    # Use polarization; without it this is plain stereo, and the glass mask is empty
+    polarization: true
+    # Images are scaled down to fit this size in pixels, and never up
+    working_size: "640x512"
+    # auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else ONNX Runtime on the CPU
+    backend: "auto"
+    # A safetensors file; empty for the bundled weights
+    weights: ""
+
+    ## Thresholds, which `ros2 param set` changes while the node runs
+    # The nearest depth that is searched and reported (0.01 to 1000.0)
+    min_depth_m: 0.1
+    # The farthest depth that is searched and reported (0.01 to 1000.0)
+    max_depth_m: 100.0
+    # Pixels below this confidence get no depth (0.0 to 1.0)
+    min_confidence: 0.5
+    # Pixels above this probability are masked as glass (0.0 to 1.0)
+    transparency_threshold: 0.5
+    # Clouds and objects keep to this box in the left optical frame: x_min,x_max,y_min,y_max,z_min,z_max
+    workspace_m: ""
+    # Smaller patches of glass are masked, but are not objects (1 to 10000000)
+    min_object_px: 150
+    # How long ~/capture waits for a result (0.1 to 3600.0)
+    capture_timeout_s: 10.0

@@ -1,0 +1,122 @@
+"""Arrays to messages, with numpy alone, so that the nodes run wherever rclpy does."""
+
+import array
+from typing import Any
+
+import cv2
+import numpy as np
+from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2, PointField, RegionOfInterest
+from std_msgs.msg import ColorRGBA, Header
+from stereo_msgs.msg import DisparityImage
+from visualization_msgs.msg import Marker, MarkerArray
+
+from ..geometry.camera import Camera
+from ..geometry.objects import Box
+from ..io.buffers import encode_image
+from ..result import StereoResult
+
+_CLOUD_FIELDS = [
+    PointField(name=name, offset=4 * i, datatype=PointField.FLOAT32, count=1)
+    for i, name in enumerate(("x", "y", "z", "rgb"))
+]
+
+
+def _bytes(data: Any) -> "array.array[int]":
+    """rclpy takes this type as it is; anything else it checks byte by byte, for half a second."""
+    result = array.array("B")
+    result.frombytes(data)
+    return result
+
+
+def buffer_message(buffer: Any, header: Header) -> Image:
+    """From an `ImageBuffer`, or a bag's image."""
+    shape = {name: getattr(buffer, name) for name in ("encoding", "width", "height", "step", "is_bigendian")}
+    return Image(header=header, data=_bytes(buffer.data), **shape)
+
+
+def image_message(image: np.ndarray, header: Header, encoding: str = "") -> Image:
+    message = buffer_message(encode_image(image), header)
+    message.encoding = encoding or message.encoding
+    return message
+
+
+def info_message(camera: Camera, header: Header) -> CameraInfo:
+    x, y, width, height = camera.roi_px
+    return CameraInfo(
+        header=header,
+        width=camera.size_px[0],
+        height=camera.size_px[1],
+        distortion_model=camera.distortion_model,
+        d=camera.distortion.astype(float).tolist(),
+        k=camera.intrinsics.astype(float).ravel(),
+        r=camera.rectified_from_cam.astype(float).ravel(),
+        p=camera.projection.astype(float).ravel(),
+        binning_x=camera.binning[0] if camera.binning[0] > 1 else 0,
+        binning_y=camera.binning[1] if camera.binning[1] > 1 else 0,
+        roi=RegionOfInterest(x_offset=x, y_offset=y, width=width, height=height),
+    )
+
+
+def disparity_message(result: StereoResult, header: Header) -> DisparityImage:
+    rig, settings = result.rig, result.settings
+    lowest_px = rig.disparity_px(settings.max_depth_m)
+    return DisparityImage(
+        header=header,
+        # Consumers test for "below the minimum", which NaN is not.
+        image=image_message(np.nan_to_num(result.disparity_px, nan=lowest_px - 1), header),
+        f=rig.focal_px,
+        t=rig.baseline_m,
+        valid_window=RegionOfInterest(width=rig.left.size_px[0], height=rig.left.size_px[1]),
+        min_disparity=lowest_px,
+        max_disparity=rig.disparity_px(settings.min_depth_m),
+        delta_d=1 / 16,
+    )
+
+
+def cloud_message(points_m: np.ndarray, rgb: np.ndarray, header: Header, keep: np.ndarray | None = None) -> PointCloud2:
+    """Points and colours [H, W, 3]: organized, or with `keep` [H, W] the known points of that selection."""
+    packed = np.dstack([points_m, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA).view(np.float32)])
+    packed.view(np.uint8)[..., 15] = 0  # an opaque alpha would make the float a NaN, which readers skip
+    if keep is not None:
+        packed = packed[keep & np.isfinite(points_m[..., 2])][None]
+    height, width = packed.shape[:2]
+    return PointCloud2(
+        header=header,
+        height=height,
+        width=width,
+        fields=_CLOUD_FIELDS,
+        point_step=16,
+        row_step=16 * width,
+        data=_bytes(packed.reshape(-1).view(np.uint8)),
+        is_dense=keep is not None,
+    )
+
+
+def _xyz(kind: type, vector: np.ndarray) -> Any:
+    return kind(x=float(vector[0]), y=float(vector[1]), z=float(vector[2]))
+
+
+def _quaternion(rotation: np.ndarray) -> Quaternion:
+    axis_rad = cv2.Rodrigues(rotation)[0].ravel()
+    angle_rad = np.linalg.norm(axis_rad)
+    quaternion = _xyz(Quaternion, axis_rad * np.sinc(angle_rad / (2 * np.pi)) / 2)
+    quaternion.w = float(np.cos(angle_rad / 2))
+    return quaternion
+
+
+def boxes_message(boxes: list[Box], header: Header) -> MarkerArray:
+    """A marker that clears the last frame's boxes, then a cube for each object, with its label as the id."""
+    cubes = [
+        Marker(
+            header=header,
+            ns="glass",
+            id=box.label,
+            type=Marker.CUBE,
+            pose=Pose(position=_xyz(Point, box.centre_m), orientation=_quaternion(box.cam_from_box)),
+            scale=_xyz(Vector3, box.size_m),
+            color=ColorRGBA(r=0.0, g=0.86, b=1.0, a=0.25),
+        )
+        for box in boxes
+    ]
+    return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL), *cubes])

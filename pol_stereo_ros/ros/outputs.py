@@ -1,0 +1,70 @@
+"""Every output topic, and how its message is made. A message is made only for a topic that is subscribed."""
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from std_msgs.msg import Header
+from stereo_msgs.msg import DisparityImage
+from visualization_msgs.msg import MarkerArray
+
+from ..geometry.camera import Camera
+from ..pictures import as_bytes
+from ..polarization.view import PolarizationView
+from ..result import StereoResult
+from .messages import boxes_message, cloud_message, disparity_message, image_message, info_message
+
+Source = TypeVar("Source")
+Table = dict[str, tuple[type, Callable[[Source, Header], Any]]]
+
+POLARIZATION: Table[PolarizationView] = {
+    "polarization/intensity": (Image, lambda view, header: image_message(view.intensity, header)),
+    "polarization/stokes": (Image, lambda view, header: image_message(view.stokes, header)),
+    "polarization/dolp": (Image, lambda view, header: image_message(view.dolp, header)),
+    "polarization/aolp": (Image, lambda view, header: image_message(view.aolp_rad, header)),
+    "polarization/saturated": (Image, lambda view, header: image_message(as_bytes(view.saturated), header)),
+    "polarization/preview": (Image, lambda view, header: image_message(view.preview, header)),
+}
+
+RECTIFIED_INFO: Table[Camera] = {"polarization/camera_info": (CameraInfo, info_message)}
+
+STEREO: Table[StereoResult] = {
+    "depth/camera_info": (CameraInfo, lambda result, header: info_message(result.rig.left, header)),
+    "depth/image": (Image, lambda result, header: image_message(result.depth_m, header)),
+    "disparity": (DisparityImage, disparity_message),
+    "confidence": (Image, lambda result, header: image_message(result.confidence, header)),
+    "occlusion": (Image, lambda result, header: image_message(result.occlusion, header)),
+    "transparency/probability": (Image, lambda result, header: image_message(result.transparency, header)),
+    "transparency/mask": (Image, lambda result, header: image_message(as_bytes(result.mask), header)),
+    "transparency/overlay": (Image, lambda result, header: image_message(result.overlay, header)),
+    "transparency/labels": (Image, lambda result, header: image_message(result.objects.labels, header, "16UC1")),
+    "transparency/objects": (MarkerArray, lambda result, header: boxes_message(result.objects.boxes, header)),
+    "points": (PointCloud2, lambda result, header: cloud_message(result.points_m, result.overlay, header)),
+    "transparency/points": (
+        PointCloud2,
+        lambda result, header: cloud_message(result.points_m, result.overlay, header, result.mask),
+    ),
+    "scene/points": (
+        PointCloud2,
+        lambda result, header: cloud_message(result.points_m, result.overlay, header, ~result.mask),
+    ),
+}
+
+
+class Outputs(Generic[Source]):
+    """Reliable publishers, which serve both kinds of subscriber. Latched ones keep their message for later ones."""
+
+    def __init__(self, node: Node, table: Table[Source], prefix: str = "", latched: bool = False) -> None:
+        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE)
+        self._latched = latched
+        self._topics = [(node.create_publisher(kind, prefix + name, qos), make) for name, (kind, make) in table.items()]
+
+    def wanted(self) -> bool:
+        return any(publisher.get_subscription_count() for publisher, _ in self._topics)
+
+    def publish(self, source: Source, header: Header) -> None:
+        for publisher, make in self._topics:
+            if self._latched or publisher.get_subscription_count():
+                publisher.publish(make(source, header))

@@ -1,0 +1,47 @@
+"""The nodes' parameters."""
+
+from dataclasses import dataclass
+
+from ..errors import InputError
+from ..io.recordings import BagSettings, PairingSettings
+from ..options import option
+from ..polarization.sensor import SensorSettings
+from ..settings import StereoSettings
+
+DEFAULT_FRAME = "left_optical_frame"
+
+
+@dataclass(frozen=True)
+class CameraNodeSettings(PairingSettings, SensorSettings):
+    frame_id: str = option(
+        "", f"The outputs' frame; empty for the image's, or {DEFAULT_FRAME} if that is empty or a frame counter"
+    )
+    reliability: str = option(
+        "auto", "Of the image subscriptions; auto follows the publisher", choices=("auto", "reliable", "best_effort")
+    )
+    angle_topics: bool = option(
+        False, "With sensor 'angles': take four topics a camera, angle_000/image_raw to angle_135/image_raw"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.angle_topics and self.sensor != "angles":
+            raise InputError(f"angle_topics needs sensor 'angles', not '{self.sensor}'")
+
+
+@dataclass(frozen=True)
+class StereoNodeSettings(CameraNodeSettings, StereoSettings):
+    left_info: str = option(
+        "", "The left calibration file, or one that holds both cameras; empty for the camera_info topics"
+    )
+    right_info: str = option("", "The right calibration file, or OpenCV's second file")
+    capture_timeout_s: float = option(10.0, "How long ~/capture waits for a result", between=(0.1, 3600.0), live=True)
+
+
+@dataclass(frozen=True)
+class PlayerSettings(BagSettings):
+    source: str = option("", "A folder of pairs, or a rosbag2; empty for the bundled pair")
+    rate_hz: float = option(5.0, "Pairs a second", between=(0.01, 200.0))
+    loop: bool = option(True, "Start again at the end")
+    frame_id: str = option(DEFAULT_FRAME, "The frame of both images")
+    reliability: str = option("reliable", "Of the publishers", choices=("reliable", "best_effort"))

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+from support import Sample
+
+from pol_stereo_ros.pipeline import StereoPipeline
+from pol_stereo_ros.ros.processes import isolate
+from pol_stereo_ros.settings import StereoSettings
+
+isolate()
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The evaluation data, which is not part of the repository."""
+    path = Path(__file__).resolve().parents[2] / "shared/data"
+    if not path.is_dir():
+        pytest.skip("the evaluation data is not beside the checkout")
+    return path
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return Sample()
+
+
+@pytest.fixture(scope="session")
+def pipeline():
+    return StereoPipeline(StereoSettings(backend="torch"))

@@ -1,0 +1,128 @@
+import shutil
+import subprocess
+import sys
+from dataclasses import fields
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from support import LAYOUT_DEG, mosaic, quantized
+
+from pol_stereo_ros.assets import asset, bundled_weights
+from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.inspection import check_mosaic, sheet_angles_deg
+from pol_stereo_ros.io.files import read_image, write_image
+from pol_stereo_ros.polarization.sensor import SensorSettings
+from pol_stereo_ros.ros.settings import StereoNodeSettings
+
+
+def rig_flags(folder, **changes):
+    files = {"left": "left.png", "right": "right.png", "left_info": "left.yaml", "right_info": "right.yaml"} | changes
+    return [x for flag, name in files.items() for x in (f"--{flag.replace('_', '-')}", str(folder / name))]
+
+
+@pytest.fixture
+def folder(sample, tmp_path):
+    return shutil.copytree(sample.folder, tmp_path / "rig ü")
+
+
+def test_infer_writes_files_that_agree(sample, folder):
+    main(["infer", *rig_flags(folder), "--out", str(folder / "out"), "--backend", "torch"])
+    depth_m, disparity_px = (read_image(folder / "out" / name) for name in ("depth.tiff", "disparity.tiff"))
+    sample.assert_depth(depth_m)
+    sample.assert_mask(read_image(folder / "out/transparency.png") == 255)
+    info = yaml.safe_load((folder / "out/camera_info.yaml").read_text())
+    assert (info["image_height"], info["image_width"]) == depth_m.shape
+    assert np.nanmedian(depth_m * disparity_px) == pytest.approx(-sample.cameras[1].projection[0, 3] / 2)
+    header, _, body = (folder / "out/cloud.ply").read_bytes().partition(b"end_header\n")
+    vertices = np.frombuffer(body, [("xyz", "<f4", 3), ("rgb", "u1", 3)])
+    assert f"element vertex {len(vertices)}\n".encode() in header
+    assert np.array_equal(vertices["xyz"][:, 2], depth_m[np.isfinite(depth_m)])
+
+
+def test_infer_takes_four_files_a_side(sample, folder):
+    for side, frame in zip(("left", "right"), sample.frames, strict=True):
+        for (row, column), angle in np.ndenumerate(LAYOUT_DEG):
+            write_image(folder / f"{side}_{angle:03d}.png", frame[row::2, column::2])
+    flags = rig_flags(folder, left="left_{angle}.png", right="right_{angle}.png")
+    main(["infer", *flags, "--sensor", "angles", "--out", str(folder / "out"), "--backend", "torch"])
+    sample.assert_depth(read_image(folder / "out/depth.tiff"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"left": "nowhere.png"}, "nowhere.png: No such file"),
+        ({"left": "cut.png"}, "cut.png is damaged"),
+        ({"left": "flipped.png"}, "flipped.png is damaged"),
+        ({"left": "empty"}, "empty is damaged"),
+        ({"left": "small.jpg"}, "JPEG"),
+        ({"left": "small.png"}, "left image is 64x32, but the right one is 1024x768"),
+        ({"left": "small.png", "right": "small.png"}, "image is 64x32, but its calibration is for 1024x768"),
+        ({"right_info": "left.png"}, "left.png is not UTF-8"),
+        ({"left_info": "right.yaml", "right_info": "left.yaml"}, "swapped"),
+        ({"weights": "nowhere"}, "does not exist"),
+        ({"weights": "cut.safetensors"}, "cut.safetensors is damaged"),
+        ({"out": "empty"}, "empty: File exists"),
+    ],
+)
+def test_bad_input_gives_one_line(folder, capfd, changes, cause):
+    whole = (folder / "left.png").read_bytes()
+    (folder / "cut.png").write_bytes(whole[:50000])
+    (folder / "flipped.png").write_bytes(whole[:5000] + bytes(100) + whole[5100:])
+    (folder / "cut.safetensors").write_bytes(bundled_weights().read_bytes()[:100000])
+    (folder / "empty").touch()
+    for name in ("small.png", "small.jpg"):
+        write_image(folder / name, np.zeros((32, 64), np.uint8))
+    with pytest.raises(SystemExit) as stop:
+        main(["infer", "--backend", "torch", *rig_flags(folder, **{"out": "out"} | changes)])
+    assert cause in stop.value.code
+    assert "\n" not in stop.value.code
+    assert [line for line in capfd.readouterr().err.splitlines() if not line.startswith("backend:")] == []
+
+
+def test_a_file_over_the_limit_is_refused(tmp_path):
+    write_image(tmp_path / "huge.png", np.zeros((6000, 6000), np.uint8))
+    command = [sys.executable, "-m", "pol_stereo_ros", "stokes", tmp_path / "huge.png", "--out", tmp_path]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "26 megapixels" in done.stderr
+
+
+def test_check_passes_a_good_rig_and_names_each_fault(folder, capsys):
+    main(["check", *rig_flags(folder)])
+    assert "order: left is left" in capsys.readouterr().out
+    write_image(folder / "low.png", np.roll(read_image(folder / "right.png"), 6, axis=0))
+    write_image(folder / "blurred.png", cv2.blur(read_image(folder / "right.png"), (2, 2)))
+    faults = {
+        "swapped": {"left": "right.png", "right": "left.png"},
+        "vertical error: 3.0": {"right": "low.png"},
+        "right mosaic: no polarization": {"right": "blurred.png"},
+    }
+    for cause, changes in faults.items():
+        with pytest.raises(SystemExit):
+            main(["check", *rig_flags(folder, **changes)])
+        assert any(line.startswith("problem") and cause in line for line in capsys.readouterr().out.splitlines())
+
+
+@pytest.mark.parametrize(("gamma", "verdict"), [(1, "ok"), (0.8, "problem"), (0.45, "problem")])
+def test_check_measures_gamma(gamma, verdict):
+    finding = check_mosaic(quantized(mosaic((128, 128), dolp=0.8, aolp_deg=5) ** gamma), SensorSettings())[1]
+    assert finding.verdict == verdict
+    assert f"gamma {gamma:.2f}" in finding.text
+
+
+def test_check_reads_real_polarizers(data):
+    frame = read_image(data / "frames/polarizer_IMX250MZR.png")
+    assert sheet_angles_deg(frame, SensorSettings()) == pytest.approx([83, 44, 175, 135], abs=2)
+    assert [finding.verdict for finding in check_mosaic(frame, SensorSettings())] == ["ok", "problem"]
+
+
+def test_the_parameter_files_match_the_settings():
+    def parameters(path):
+        return yaml.safe_load(path.read_text())["/**/stereo_node"]["ros__parameters"]
+
+    assert parameters(asset("config/stereo.yaml")) == {x.name: x.default for x in fields(StereoNodeSettings)}
+    presets = [StereoNodeSettings(**parameters(path)) for path in asset("config/drivers").iterdir()]
+    assert len(presets) == 4

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+import torch
+from support import cameras, quantized, texture, wall
+
+from pol_stereo_ros.pipeline import StereoPipeline
+from pol_stereo_ros.settings import StereoSettings
+
+
+def test_the_bundled_glass_is_masked_and_stands_in_front(pipeline, sample):
+    result = pipeline(*sample.frames, sample.cameras)
+    sample.assert_mask(result.mask)
+    sample.assert_depth(result.depth_m)
+
+
+@pytest.mark.parametrize(("match_px", "cx_offset_px"), [(60, 0), (41, 20), (-30, 90)])
+def test_a_wall_before_parallel_and_verged_rigs(pipeline, match_px, cx_offset_px):
+    result = pipeline(*wall(match_px), cameras(cx_offset_px=cx_offset_px))
+    assert np.nanmedian(result.depth_m) == pytest.approx(36 / (match_px + cx_offset_px), rel=0.005)
+    assert np.isfinite(result.depth_m).mean() > 0.8
+    assert result.mask.mean() < 0.02
+
+
+def test_pixels_outside_the_right_image_have_no_depth(pipeline):
+    result = pipeline(*wall(100), cameras())
+    assert (result.occlusion[:, :46] > 0.5).mean() > 0.98
+    assert np.isnan(result.depth_m[:, :46]).all()
+
+
+def test_no_points_float_at_a_depth_step(pipeline):
+    (left, right), board = wall(46), quantized(0.5 * texture((120, 160), seed=5), 8)
+    left[70:190, 250:410], right[70:190, 158:318] = board, board
+    depth_m = pipeline(left, right, cameras()).depth_m
+    assert np.nanmedian(depth_m[40:90, 130:200]) == pytest.approx(36 / 92, rel=0.01)
+    assert not ((depth_m > 0.45) & (depth_m < 0.68)).any()
+
+
+def test_bit_depth_and_alignment_do_not_change_depth(pipeline, sample):
+    reference = pipeline(*sample.frames, sample.cameras)
+    for shift in (4, 8):
+        result = pipeline(*(frame.astype(np.uint16) << shift for frame in sample.frames), sample.cameras)
+        assert np.percentile(np.abs(result.guessed_disparity_px - reference.guessed_disparity_px), 99) < 0.01
+        assert np.mean(np.isnan(result.depth_m) != np.isnan(reference.depth_m)) < 0.001
+
+
+@pytest.mark.parametrize(("level", "noise"), [(0, 0), (255, 0), (120, 0), (2, 1), (10, 2), (120, 2)])
+@pytest.mark.parametrize("both", [True, False])
+def test_a_blind_camera_invents_no_depth(pipeline, level, noise, both):
+    blind = np.random.default_rng(0).normal(level, noise, (2, 256, 512)).round().clip(0, 255).astype(np.uint8)
+    result = pipeline(blind[0] if both else wall(40)[0], blind[1], cameras())
+    assert np.isnan(result.depth_m).all()
+    assert np.isfinite(result.view.dolp).all()
+    assert result.broken_share == 0
+
+
+def test_nan_from_the_network_is_unknown_depth(pipeline, monkeypatch):
+    run = pipeline.network._graph.forward
+    monkeypatch.setattr(
+        pipeline.network._graph,
+        "forward",
+        lambda *x: run(*x).index_fill(2, torch.arange(32, device=x[0].device), torch.nan),
+    )
+    result = pipeline(*wall(40), cameras())
+    assert result.broken_share == 0.25
+    assert np.isnan(result.depth_m[:32]).all()
+    assert (result.confidence[:32] == 0).all()
+    assert np.nanmedian(result.depth_m[32:]) == pytest.approx(0.9, rel=0.005)
+
+
+def test_depths_outside_the_range_are_unknown():
+    pipeline = StereoPipeline(StereoSettings(backend="torch", max_depth_m=0.6))
+    assert np.isnan(pipeline(*wall(40), cameras()).depth_m).all()
+
+
+def test_without_polarization_it_is_plain_stereo():
+    result = StereoPipeline(StereoSettings(backend="torch", sensor="plain"))(*wall(40), cameras())
+    assert np.nanmedian(result.depth_m) == pytest.approx(0.9, rel=0.005)
+    assert not result.mask.any()

@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from bags import write_bag
+from support import cameras, wall
+
+from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.errors import InputError
+from pol_stereo_ros.io.buffers import encode_image
+from pol_stereo_ros.io.files import read_image
+from pol_stereo_ros.io.recordings import BagSettings, bag_pairs
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+def test_infer_does_a_bag_and_skips_a_bad_frame(tmp_path, capsys, storage):
+    left, right = wall(50)
+    bag = write_bag(
+        tmp_path / "bag", [wall(40), (replace(encode_image(left), step=1), right), wall(60)], cameras(), storage
+    )
+    main(["infer", "--bag", str(bag), "--out", str(tmp_path / "out"), "--backend", "torch"])
+    depths_m = {x.parent.name: np.nanmedian(read_image(x)) for x in (tmp_path / "out").glob("*/depth.tiff")}
+    assert depths_m == pytest.approx({"000000_100000000000": 0.9, "000001_100200000000": 0.6}, rel=0.005)
+    assert "skipped 1" in capsys.readouterr().out
+
+
+def test_cameras_on_separate_clocks(tmp_path):
+    bag = write_bag(tmp_path / "bag", [wall(40)] * 3, cameras(), right_late_ns=5 * 10**9)
+    with pytest.raises(InputError, match=r"3 left and 3 right.*\+5.000 s"):
+        list(bag_pairs(bag, BagSettings()))
+    assert len(list(bag_pairs(bag, BagSettings(restamp=True)))) == 3
+
+
+@pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
+def test_wrong_topics_and_damage_are_named(tmp_path, storage):
+    bag = write_bag(tmp_path / "bag", [wall(40)], cameras(), storage)
+    with pytest.raises(InputError, match="/rig/left/image_raw, /rig/right/image_raw"):
+        list(bag_pairs(bag, BagSettings(left_topic="/cam0")))
+    stored = next(bag.glob("bag*"))
+    assert next(bag_pairs(stored, BagSettings())).cameras == cameras()
+    stored.write_bytes(stored.read_bytes()[:30000])
+    with pytest.raises(InputError, match="cannot read the bag"):
+        list(bag_pairs(bag, BagSettings()))

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+
+pytest.importorskip("numba")
+
+from pol_stereo_ros.training.render import bvh, camera, optics
+from pol_stereo_ros.training.render.scenes import Rig
+from pol_stereo_ros.training.render.shapes import box, lathe
+from pol_stereo_ros.training.render.world import GLASS, Material, WorldBuilder
+
+LOOKING_UP = Rig((64, 64), 200.0, 0.05, 0.0, np.eye(3), np.array([0, 0, -1.0]))
+
+
+def under_a_white_sky(mesh, material):
+    world = WorldBuilder()
+    world.add(mesh, material)
+    return world.build(np.ones((1, 5, 4, 4), np.float32), np.ones((3, 2, 4, 4), np.float32), np.array([0, 0, 1.0, 0]))
+
+
+def ball():
+    angle = np.linspace(0, np.pi, 40)
+    return lathe(0.15 * np.stack([np.sin(angle), -np.cos(angle)], 1), 64)
+
+
+def test_fresnel_at_normal_brewster_and_total_reflection():
+    assert optics.fresnel(1.0, 1.5)[:2] == pytest.approx((0.04, 0.04))
+    assert optics.fresnel(np.cos(np.arctan(1.5)), 1.5)[:2] == pytest.approx((0.1479, 0), abs=1e-4)
+    assert optics.fresnel(0.5, 1 / 1.5)[::3] == (1, 0)
+
+
+def test_aolp_runs_along_the_outline_of_a_black_glossy_ball():
+    stokes = camera.stokes_image(under_a_white_sky(ball(), Material(dark=0, bright=0, coat=1)), LOOKING_UP, False)
+    for (row, column), expected_deg in {(28, 99): 135, (28, 28): 45, (64, 114): 90}.items():
+        s0, s1, s2 = stokes[row, column]
+        assert np.degrees(np.arctan2(s2, s1)) / 2 % 180 == pytest.approx(expected_deg, abs=2)
+        assert np.hypot(s1, s2) / s0 > 0.97
+
+
+def test_glass_conserves_light_and_is_the_first_surface():
+    world = under_a_white_sky(box((0.2, 0.2, 0.005)), Material(GLASS, dark=1, bright=1, transparent=True))
+    assert camera.stokes_image(world, LOOKING_UP, False)[40:90, 40:90] == pytest.approx(
+        np.tile([1, 0, 0], (50, 50, 1)), abs=2e-3
+    )
+    depth_m, glass = camera.truth(world, LOOKING_UP, right=True)
+    assert depth_m[glass] == pytest.approx(1)
+    assert np.flatnonzero(glass[32]).tolist() == list(range(2, 42))
+
+
+def test_the_hierarchy_finds_what_brute_force_does():
+    rng = np.random.default_rng(0)
+    corners = rng.uniform(-1, 1, (300, 1, 3)) + rng.normal(0, 0.2, (300, 3, 3))
+    tree, stack = bvh.build(corners)[0], np.empty(bvh.STACK_SIZE, np.int32)
+    a, b, c = corners.transpose(1, 0, 2)
+    for ray in rng.normal(size=(50, 3)):
+        u, v, t = np.linalg.solve(np.stack([b - a, c - a, np.tile(-ray, (300, 1))], -1), -a[..., None])[..., 0].T
+        expected = t[(u >= 0) & (v >= 0) & (u + v <= 1) & (t > 0)].min(initial=bvh.FAR)
+        assert bvh.intersect(tree, (0.0, 0.0, 0.0), tuple(ray), stack)[1] == pytest.approx(expected)

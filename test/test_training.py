@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from pol_stereo_ros.assets import bundled_weights
+from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.errors import InputError
+from pol_stereo_ros.network.checkpoint import load_weights
+from pol_stereo_ros.network.config import NetworkConfig
+from pol_stereo_ros.network.model import PolS2M2
+from pol_stereo_ros.training import data, loop
+from pol_stereo_ros.training.losses import losses
+from pol_stereo_ros.training.scenes import find_scenes
+
+pytest.importorskip("numba")
+
+
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scenes")
+    main(["render", "--out", str(folder), "--count", "2", "--seed", "900001", "--size", "256x160"])
+    return folder
+
+
+def fresh():
+    torch.manual_seed(0)
+    return PolS2M2(NetworkConfig())
+
+
+def test_the_truth_of_a_crop_warps_one_view_onto_the_other(scenes, monkeypatch):
+    monkeypatch.setattr(data, "photometric", lambda rng, stokes, polarized: stokes)
+    batch = data.CropSampler(find_scenes(scenes)).batch(np.random.default_rng(0), 12, (128, 96), True)
+    seen = (batch.occluded + batch.glass[:, :1] + batch.blind) == 0
+
+    def mismatch(error_px):
+        x = (torch.arange(128) - batch.match_px[:, 0] - error_px) / 63.5 - 1
+        grid = torch.stack([x, torch.linspace(-1, 1, 96)[:, None].expand_as(x)], -1)
+        ratio = torch.log(
+            functional.grid_sample(batch.right[:, :1], grid, "bilinear", "border", True) / batch.left[:, :1]
+        )
+        return ratio.diff(dim=3, prepend=ratio[..., :1])[seen].abs().mean()
+
+    assert mismatch(0) < min(mismatch(-0.5), mismatch(0.5))
+
+
+def test_training_lowers_every_loss(scenes, tmp_path):
+    model, found = fresh(), find_scenes(scenes)
+    batch = data.CropSampler(found).batch(np.random.default_rng(1), 12, (128, 96), True)
+
+    def measured():
+        with torch.no_grad():
+            return losses(*model.cpu().eval()(batch.left, batch.right, batch.rig), batch)
+
+    before = measured()
+    loop.train(model, found, tmp_path, loop.TrainSettings(steps=120, batch=2, crop="128x96"))
+    after = measured()
+    assert all(after[name] < before[name] for name in before)
+    assert sum(after.values()) < 0.75 * sum(before.values())
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA's gradients are not repeatable")
+def test_an_interrupted_run_resumes_to_the_same_weights(scenes, tmp_path, monkeypatch):
+    found, settings = find_scenes(scenes), loop.TrainSettings(steps=6, batch=1, crop="64x64", save_every=3)
+    loop.train(fresh(), found, tmp_path / "whole", settings)
+    save = loop._save
+
+    def save_and_die(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "_save", save_and_die)
+        with pytest.raises(KeyboardInterrupt):
+            loop.train(fresh(), found, tmp_path / "cut", settings)
+    loop.train(fresh(), found, tmp_path / "cut", settings)
+    whole, cut = (load_weights(tmp_path / name / loop.WEIGHTS_NAME).state_dict() for name in ("whole", "cut"))
+    assert all(torch.equal(whole[name], cut[name]) for name in whole)
+
+    (tmp_path / "cut" / loop.STATE_NAME).write_bytes(b"junk")
+    with pytest.raises(InputError, match="cannot resume"):
+        loop.train(fresh(), found, tmp_path / "cut", settings)
+
+
+def test_fine_tuning_on_a_scene_with_left_truth_alone_then_eval(sample, tmp_path, capsys):
+    root = str(sample.folder.parent)
+    main(
+        [
+            "train",
+            root,
+            "--out",
+            str(tmp_path),
+            "--start-from",
+            str(bundled_weights()),
+            "--steps",
+            "2",
+            "--learning-rate",
+            "1e-5",
+        ]
+    )
+    capsys.readouterr()
+    main(["eval", root, "--weights", str(tmp_path / loop.WEIGHTS_NAME), "--backend", "torch", "--out", str(tmp_path)])
+    figures = json.loads(capsys.readouterr().out)
+    assert figures["mask_iou"] > 0.75
+    assert figures["glass_median_mm"] < 18
+    assert (tmp_path / "table.png").exists()
