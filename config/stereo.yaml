@@ -43,9 +43,9 @@
     weights: ""
 
     ## Thresholds, which `ros2 param set` changes while the node runs
-    # The nearest depth that is searched and reported (0.01 to 1000.0)
+    # The nearest depth that is reported (0.01 to 1000.0)
     min_depth_m: 0.1
-    # The farthest depth that is searched and reported (0.01 to 1000.0)
+    # The farthest depth that is reported (0.01 to 1000.0)
     max_depth_m: 100.0
     # Pixels below this confidence get no depth (0.0 to 1.0)
     min_confidence: 0.5

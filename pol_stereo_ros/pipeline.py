@@ -30,9 +30,9 @@ def load_model(weights: str) -> PolS2M2:
 def _network_inputs(
     views: list[StokesImage], rig: StereoRig, settings: StereoSettings
 ) -> tuple[Tensor, Tensor, Tensor]:
-    lowest, highest = (
-        rig.disparity_px(depth_m) - rig.cx_offset_px for depth_m in (settings.max_depth_m, settings.min_depth_m)
-    )
+    # The search is wider than what is reported: a surface that it left out would be matched to something else.
+    nearest_m = min(settings.min_depth_m, StereoSettings.min_depth_m)
+    lowest, highest = -rig.cx_offset_px, rig.disparity_px(nearest_m) - rig.cx_offset_px
     left, right = (view.stokes[None] for view in views)
     return left, right, left.new_tensor([[lowest, highest, rig.cx_offset_px, rig.focal_px]])
 

@@ -18,12 +18,8 @@ class StereoSettings(SensorSettings):
         "auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else ONNX Runtime on the CPU",
         choices=("auto", "tensorrt", "onnxruntime", "torch"),
     )
-    min_depth_m: float = option(
-        0.1, "The nearest depth that is searched and reported", between=(0.01, 1000.0), live=True
-    )
-    max_depth_m: float = option(
-        100.0, "The farthest depth that is searched and reported", between=(0.01, 1000.0), live=True
-    )
+    min_depth_m: float = option(0.1, "The nearest depth that is reported", between=(0.01, 1000.0), live=True)
+    max_depth_m: float = option(100.0, "The farthest depth that is reported", between=(0.01, 1000.0), live=True)
     min_confidence: float = option(0.5, "Pixels below this confidence get no depth", between=(0.0, 1.0), live=True)
     transparency_threshold: float = option(
         0.5, "Pixels above this probability are masked as glass", between=(0.0, 1.0), live=True

@@ -14,7 +14,10 @@ from .flags import add_flags, from_flags
 @dataclass(frozen=True)
 class RenderSettings(Options):
     count: int = option(100, "How many scenes", between=(1, 10**7))
-    seed: int = option(0, "The first scene's number, which alone decides what it shows", between=(0, 2**31 - 1))
+    seed: int = option(0, "The first scene's number; a number always gives the same scene", between=(0, 2**31 - 1))
+    glass: float = option(
+        1.0, "Scales the share of things that are glass; lower gives more opaque clutter", between=(0.0, 2.0)
+    )
     size: str = option("384x256", "The working size in pixels; the mosaics are twice that")
 
 
@@ -29,4 +32,4 @@ def run(arguments: Namespace) -> None:
     for seed in trange(settings.seed, settings.seed + settings.count, desc="render", unit="scene"):
         folder = arguments.out / f"scene{seed:06d}"
         if not folder.exists():
-            render_scene(folder, seed, size_px)
+            render_scene(folder, seed, size_px, settings.glass)

@@ -6,7 +6,8 @@ from torch.nn import functional
 
 from .occlusion import right_columns
 
-_STEP_PX = 1.0  # neighbours further apart in disparity than this are not on one surface
+_STEEPEST = 1.0  # pixels of disparity a pixel; a steeper surface is edge-on to one camera
+_REACHES_PX = (1, 3)  # upsampling can smear a step over several pixels
 
 
 def seen_by_right(match_px: Tensor, right_covered: Tensor) -> Tensor:
@@ -20,10 +21,11 @@ def flying(disparity_px: Tensor) -> Tensor:
 
     A thin stem is nearer than both of its neighbours, so it stays.
     """
-    padded = functional.pad(disparity_px[None], (1, 1, 1, 1), mode="replicate")[0]
     result = torch.zeros_like(disparity_px, dtype=torch.bool)
-    for before, after in ((padded[1:-1, :-2], padded[1:-1, 2:]), (padded[:-2, 1:-1], padded[2:, 1:-1])):
-        result |= (torch.minimum(before, after) < disparity_px - _STEP_PX) & (
-            torch.maximum(before, after) > disparity_px + _STEP_PX
-        )
+    for reach in _REACHES_PX:
+        padded = functional.pad(disparity_px[None], (reach,) * 4, mode="replicate")[0]
+        before = torch.stack([padded[reach:-reach, : -2 * reach], padded[: -2 * reach, reach:-reach]]) - disparity_px
+        after = torch.stack([padded[reach:-reach, 2 * reach :], padded[2 * reach :, reach:-reach]]) - disparity_px
+        step_px = reach * _STEEPEST
+        result |= ((torch.minimum(before, after) < -step_px) & (torch.maximum(before, after) > step_px)).any(0)
     return result

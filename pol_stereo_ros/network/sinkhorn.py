@@ -52,7 +52,7 @@ def look_up(volume: Tensor, match: Tensor) -> Tensor:
     width = volume.shape[-1]
     right_x = (torch.arange(width, device=volume.device) - match).permute(0, 2, 3, 1)
     taps = torch.cat([right_x.floor(), right_x.floor() + 1], -1)
-    inside = taps.clamp(0, width - 1)
+    inside = taps.long().clamp(0, width - 1)  # clamped as integers, so that NaN cannot index out of range
     weights = functional.relu(1 - (inside - torch.cat([right_x, right_x], -1)).abs()) * (inside == taps)
-    low, high = (volume.gather(-1, inside.long()) * weights).chunk(2, -1)
+    low, high = (volume.gather(-1, inside) * weights).chunk(2, -1)
     return (low + high).permute(0, 3, 1, 2)

@@ -23,11 +23,13 @@ class MatchedSubscription:
         reliability: str = "auto",
         latched: bool = False,
     ) -> None:
-        """With `latched`, it also takes what a transient-local publisher sent before it started."""
+        """With `latched`, it also takes what a transient-local publisher sent earlier; a message may then come twice."""
         self._node, self._kind, self._topic, self._callback, self._latched = node, kind, topic, callback, latched
         self._forced = RELIABILITY.get(reliability)
         self._qos = QoSProfile(depth=_DEPTH, reliability=self._forced or ReliabilityPolicy.RELIABLE)
         self._subscription = node.create_subscription(kind, topic, callback, self._qos)
+        if latched:  # while that one waits for latched messages it is deaf to a new, volatile publisher
+            node.create_subscription(kind, topic, callback, QoSProfile(depth=1, reliability=RELIABILITY["best_effort"]))
         self.name: str = self._subscription.topic_name
 
     def _offers(self) -> list[QoSProfile]:

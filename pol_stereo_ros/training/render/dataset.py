@@ -18,11 +18,11 @@ def _texture(number: int) -> np.ndarray:
     return textures.texture(np.random.default_rng([number, 1]))
 
 
-def render_scene(folder: Path, seed: int, size_px: tuple[int, int]) -> None:
+def render_scene(folder: Path, seed: int, size_px: tuple[int, int], glass: float = 1.0) -> None:
     """Write the scene that `seed` names, with mosaics of twice `size_px`. The folder appears whole or not at all."""
     rng = np.random.default_rng(seed)
     # Neighbouring seeds share all but one texture, which saves a quarter of the time.
-    world, rig = random_scene(rng, size_px, np.stack([_texture(seed + i) for i in range(objects.N_TEXTURES)]))
+    world, rig = random_scene(rng, size_px, np.stack([_texture(seed + i) for i in range(objects.N_TEXTURES)]), glass)
     drop_px = np.clip(rng.normal(0, 0.25), -1, 1)
     mosaics = camera.expose(
         rng, [camera.stokes_image(world, rig, False), camera.stokes_image(world, rig, True, drop_px)]

@@ -109,14 +109,14 @@ def _jumble(rng: Generator, world: WorldBuilder, rig: Rig, distance_m: float, gl
             world.add(mesh.moved(pose, place), material)
 
 
-def random_scene(rng: Generator, size_px: tuple[int, int], textures: np.ndarray) -> tuple[World, Rig]:
-    """`textures` is [objects.N_TEXTURES, levels, size, size]."""
+def random_scene(rng: Generator, size_px: tuple[int, int], textures: np.ndarray, glass: float) -> tuple[World, Rig]:
+    """`textures` is [objects.N_TEXTURES, levels, size, size]. `glass` scales the share of things that are glass."""
     world = WorldBuilder()
     rig, distance_m = _rig(rng, size_px)
     if rng.random() < 0.72:
-        _bench(rng, world, rig, distance_m, rng.choice([0, 0.45, 0.7], p=[0.08, 0.5, 0.42]))
+        _bench(rng, world, rig, distance_m, glass * rng.choice([0, 0.45, 0.7], p=[0.08, 0.5, 0.42]))
     else:
-        _jumble(rng, world, rig, distance_m, rng.choice([0, 0, 0.6]))
+        _jumble(rng, world, rig, distance_m, glass * rng.choice([0, 0, 0.6]))
     towards_sun = np.array([*rng.normal(0, 0.7, 2), 1])
     sun = np.r_[towards_sun / np.linalg.norm(towards_sun), rng.choice([0, log_uniform(rng, 0.1, 2)])]
     return world.build(textures, sky(rng), sun, max_bounces=int(rng.integers(10, 20))), rig
