@@ -58,9 +58,17 @@ def test_evidence_spreads_at_equal_disparity_and_stops_at_an_edge():
     assert spread.diagonal(dim1=2, dim2=3).abs().max() == 0
 
 
+def test_the_rim_of_a_pane_fills_it_with_its_plane():
+    y, x = torch.meshgrid(torch.arange(40.0), torch.arange(60.0), indexing="ij")
+    plane, rim = 10 + 0.2 * x - 0.1 * y, (x % 59 == 0) | (y % 39 == 0)
+    costs = torch.full((1, 40, 60), 0.01), torch.full((1, 60, 40), 0.01)
+    (filled,), _ = geodesic.fills(torch.where(rim, plane, 0)[None, None], costs, torch.where(rim, 5, -15.0)[None, None])
+    assert torch.allclose(filled[0, 4], plane, atol=0.03)
+
+
 def test_injection_c_lets_glass_match_glass():
     glass = torch.tensor([[0.0, 1, 1], [1, 0, 1]]).repeat_interleave(4, 1)[:, None, None].expand(2, 1, 4, 12)
-    log_weight = CorrelationWeight(2)(PolarizationCue(torch.ones(2, 3, 4, 12), glass, None))
+    log_weight = CorrelationWeight(2)(PolarizationCue(torch.ones(2, 3, 4, 12), glass, None, None))
     assert torch.allclose(log_weight[0, 0], torch.tensor([[-2.0, 0, -2], [0, -2, 0], [0, -2, 0]]), atol=1e-6)
 
 

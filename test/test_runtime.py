@@ -13,10 +13,9 @@ from pol_stereo_ros.settings import StereoSettings
 
 # Operators that onnx-tensorrt lists as supported in TensorRT 10.
 TENSORRT_OPERATORS = """
-Abs Add And ArgMax AveragePool Cast Clip Concat Constant ConstantOfShape Conv DepthToSpace Div Equal Erf Exp Expand
-Floor Gather GatherElements Greater GridSample Identity LayerNormalization Less Log MatMul Mod Mul Neg Or Pad Pow
-Range Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize Shape Sigmoid Slice Softmax Softplus Split Sqrt
-Squeeze Sub Tanh Transpose Trilu Unsqueeze Where
+Abs Add And ArgMax AveragePool Cast Clip Concat Conv DepthToSpace Div Erf Exp Floor Gather GatherElements Gemm Greater
+GridSample LayerNormalization Less Log MatMul Mul Neg Or Pad Pow Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape
+Resize Sigmoid Slice Softmax Softplus Split Sqrt Sub Tanh Transpose Unsqueeze Where
 """
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
@@ -51,6 +50,12 @@ def test_the_exported_graph_is_one_that_tensorrt_parses(tmp_path):
     model = onnx.load(tmp_path / "net.onnx")
     onnx.checker.check_model(model)
     assert {node.op_type for node in model.graph.node} <= set(TENSORRT_OPERATORS.split())
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    for node in model.graph.node:
+        if node.op_type in ("Pad", "ReduceSum", "Reshape", "Resize", "Slice", "Split", "Unsqueeze", "Conv", "Clip"):
+            assert all(name in constants for name in node.input[1:] if name), node.name
+        if node.op_type == "Clip":
+            assert all(constants[name].data_type == onnx.TensorProto.FLOAT for name in node.input[1:] if name)
     assert [side.dim_value for side in model.graph.input[0].type.tensor_type.shape.dim] == [1, 3, 64, 96]
 
 

@@ -9,6 +9,7 @@ from ..options import parse_size
 from ..pipeline import load_model
 from ..runtime.backends import choose_backend
 from ..runtime.graph import InferenceGraph, export_onnx, padded_shape
+from ..runtime.onnx_runtime import fold_constants
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,5 +34,7 @@ def run(arguments: Namespace) -> None:
         from ..runtime.tensor_rt import build_engine
 
         model = build_engine(model)
+    else:
+        model = fold_constants(model)
     write_atomically(arguments.out, model)
     print(f"{arguments.out}: takes {shape[1]}x{shape[0]} Stokes images")

@@ -52,7 +52,8 @@ class CompactMatcher(nn.Module):
         found = best_matches(plan, radius=1)
 
         similarity = similarity.detach().contiguous()
-        match, hidden = self.global_refiner(found, similarity, for_global, left_glass, rig)
+        relief = cue.relief.chunk(2)[0] if cue is not None else torch.zeros_like(left_glass)
+        match, hidden = self.global_refiner(found, similarity, for_global, left_glass, relief, rig)
         stages = [found.match, match]
         hints = torch.cat(
             [2 * found.confidence, 2 * found.visibility, squashed(match - found.match), 2 * left_glass], 1

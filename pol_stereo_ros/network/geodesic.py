@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 _FARTHEST = 30.0  # keeps weights clear of denormals
+_RIDGE = 1.0  # squared pixels; trusted points that span less than this give no slope
 
 
 def distances(step_cost: Tensor) -> Tensor:
@@ -52,16 +53,37 @@ def aggregate(volume: Tensor, costs: tuple[Tensor, Tensor], log_weight: Tensor) 
     return (along_columns @ volume.transpose(1, 2)).transpose(1, 2)
 
 
-def fills(match: Tensor, costs: tuple[Tensor, Tensor], log_trust: Tensor) -> tuple[Tensor, Tensor]:
-    """Trusted matches, spread over the area, the column, the row, and from the left alone.
+def _planes(means: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    """Each pixel's value on its least-squares planes, from the weighted means [B, 5 + 3N, H, W] that `fills` lists."""
+    mean_x, mean_y, xx, xy, yy = means[:, :5].chunk(5, 1)
+    mean, with_x, with_y = means[:, 5:].chunk(3, 1)
+    xx, xy, yy = xx - mean_x * mean_x + _RIDGE, xy - mean_x * mean_y, yy - mean_y * mean_y + _RIDGE
+    with_x, with_y = with_x - mean * mean_x, with_y - mean * mean_y
+    rise = (yy * with_x - xy * with_y) * (x - mean_x) + (xx * with_y - xy * with_x) * (y - mean_y)
+    return mean + rise / (xx * yy - xy * xy).clamp(min=_RIDGE**2)
 
-    `match` and `log_trust` are [B, 1, H, W]. Returns the four means and the log of their support, each [B, 4, H, W].
-    The left is where the background of a half-occluded pixel lies.
+
+def fills(values: Tensor, costs: tuple[Tensor, Tensor], log_trust: Tensor) -> tuple[list[Tensor], Tensor]:
+    """Trusted `values` [B, N, H, W], spread to every pixel; `log_trust` is [B, 1, H, W].
+
+    For each of the N, returns [B, 5, H, W]: its mean over the area, the column, the row, and from the left alone,
+    where the background of a half-occluded pixel lies; then the plane that fits the area, which is right for a pane.
+    Also returns the log of the four means' support, [B, 4, H, W].
     """
-    trust = torch.exp(log_trust[:, 0])
-    sums = torch.stack([trust * match[:, 0], trust], -1)
+    count, height, width = values.shape[1:]
+    one = torch.ones_like(log_trust)
+    x = one * (torch.arange(width, device=one.device) - width / 2)
+    y = one * (torch.arange(height, device=one.device) - height / 2)[:, None]
+    moments = torch.cat([one, x, y, x * x, x * y, y * y, values, values * x, values * y], 1)
+    moments, sums = ((torch.exp(log_trust) * z).permute(0, 2, 3, 1) for z in (moments, torch.cat([one, values], 1)))
     along_rows, along_columns = (torch.exp(-distances(cost)) for cost in costs)
-    row, left = along_rows @ sums, (along_rows * torch.ones_like(along_rows[0, 0]).tril()) @ sums
-    vertical = (along_columns @ torch.cat([row, sums], -1).transpose(1, 2)).transpose(1, 2)
-    spread = torch.cat([vertical, row, left], -1).permute(0, 3, 1, 2)
-    return spread[:, 0::2] / spread[:, 1::2], torch.log(spread[:, 1::2])
+    from_left = along_rows * torch.ones_like(along_rows[0, 0]).tril()
+    row_moments = along_rows @ moments
+    vertical = (along_columns @ torch.cat([row_moments, sums], -1).transpose(1, 2)).permute(0, 3, 2, 1)
+    area, column = vertical.split([6 + 3 * count, 1 + count], 1)
+    row, left = row_moments.permute(0, 3, 1, 2), (from_left @ sums).permute(0, 3, 1, 2)
+    support = torch.cat([z[:, :1] for z in (area, column, row, left)], 1)
+    totals = area[:, 6:], column[:, 1:], row[:, 6:], left[:, 1:]
+    planes = _planes(area[:, 1:] / area[:, :1], x, y)
+    means = [torch.cat([z[:, i : i + 1] for z in totals], 1) / support for i in range(count)]
+    return [torch.cat([means[i], planes[:, i : i + 1]], 1) for i in range(count)], torch.log(support)

@@ -25,12 +25,18 @@ class GlobalRefiner(nn.Module):
         super().__init__()
         self.judge = conv(len(_AROUND) + 4, CHANNELS)
         self.controls = conv(CHANNELS, 3, 1, gain=0.1)
-        self.compare = conv(16, CHANNELS, 1)
+        self.compare = conv(19, CHANNELS, 1)
         self.wide = nn.Sequential(conv_relu(CHANNELS, 48, 2, 2), conv_relu(48, 48, dilation=2), conv(48, CHANNELS, 1))
-        self.choose = conv(CHANNELS, 6, gain=0.1)
+        self.widest = nn.Sequential(
+            conv_relu(CHANNELS, 48, 2, 2),
+            conv_relu(48, 48, dilation=2),
+            conv_relu(48, 48, dilation=3),
+            conv(48, CHANNELS, 1, gain=0.1),
+        )
+        self.choose = conv(CHANNELS, 7, gain=0.1)
 
     def forward(
-        self, found: Matches, similarity: Tensor, context: Tensor, glass: Tensor, rig: Tensor
+        self, found: Matches, similarity: Tensor, context: Tensor, glass: Tensor, relief: Tensor, rig: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The refined match [B, 1, h, w] and a hidden state [B, C, h, w]."""
         match, confidence, visibility = (x.detach() for x in found)
@@ -41,18 +47,22 @@ class GlobalRefiner(nn.Module):
         hidden = functional.relu(context + self.judge(evidence))
         edges, trust = self.controls(hidden).split([2, 1], 1)
         log_trust = 6 * torch.tanh(trust / 2) + 2 * torch.log(confidence + 0.01)
-        filled, support = geodesic.fills(match, geodesic.step_costs(2 * edges - 0.5, glass), log_trust)
+        costs = geodesic.step_costs(2 * edges - 0.5, glass)
+        (filled, relief_there), support = geodesic.fills(torch.cat([match, relief], 1), costs, log_trust)
+        # Glass is matched at its outline and rim, and its shape says how much nearer or farther the rest is.
+        # Shape comes in pixel widths; baseline over depth turns those into disparity.
+        baseline_over_depth = ((4 * filled[:, :1].detach() + rig[:, 2:3]) / rig[:, 3:4]).clamp(0, 0.4)
+        per_width = glass * baseline_over_depth / 4
+        filled = filled + per_width * (relief - relief_there)
 
         seen = filled.detach()
         agreement = squashed(seen[:, 1:] - seen[:, :1]), squashed(seen - match), 2 * look_up(similarity, seen)
         hidden = hidden + self.compare(packed(*agreement, support / 4, log_trust / 4))
-        hidden = functional.relu(hidden + doubled(self.wide(hidden)))
-        choice, bulge = self.choose(hidden).split([5, 1], 1)
+        wide = self.wide(hidden)
+        hidden = functional.relu(hidden + doubled(wide + doubled(self.widest(wide))))
+        choice, bulge = self.choose(hidden).split([6, 1], 1)
         match = (torch.softmax(2 * choice, 1) * torch.cat([match, filled], 1)).sum(1, keepdim=True)
-        # A glass's front is nearer than its outline. The network says by how many pixel widths,
-        # which is a matter of shape alone; baseline over depth turns that into disparity.
-        baseline_over_depth = ((4 * match.detach() + rig[:, 2:3]) / rig[:, 3:4]).clamp(0, 0.4)
-        return match + 4 * glass * bulge * baseline_over_depth, hidden
+        return match + 16 * bulge * per_width, hidden
 
 
 def _warped(right: Tensor, match: Tensor) -> Tensor:

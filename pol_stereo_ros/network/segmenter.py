@@ -1,7 +1,8 @@
-"""The glass segmenter: one view in, its glass probability out."""
+"""The glass segmenter: one view in, its glass probability and the glass's shape out."""
 
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,6 +13,13 @@ from .layers import Residual, conv, conv_relu, doubled
 _CHANNELS = (16, 32, 56, 80, 112)  # at 1/2 to 1/32
 FEATURE_CHANNELS = _CHANNELS[1]
 _conv, _residual = partial(conv_relu, batch_norm=True), partial(Residual, batch_norm=True)
+
+
+class Segmentation(NamedTuple):
+    glass_logit: Tensor  # [B, 1, H, W]
+    # [B, 1, H/4, W/4]: nearness in pixel widths, up to a constant for each object; this is the same for any rig.
+    relief: Tensor
+    features: Tensor  # [B, FEATURE_CHANNELS, H/4, W/4]
 
 
 class Segmenter(nn.Module):
@@ -32,9 +40,10 @@ class Segmenter(nn.Module):
         self.narrow = nn.ModuleList(conv(coarse, fine, 1) for coarse, fine in pairwise(_CHANNELS[::-1]))
         self.up = nn.ModuleList([_residual(sixteenth), _residual(eighth), _conv(quarter, quarter), _conv(half, half)])
         self.head = conv(half, 4, 1, gain=0.1)
+        self.relief_heads = nn.ModuleList(conv(n, 1, gain=0.02) for n in (sixteenth, eighth, quarter))
 
-    def forward(self, planes: Tensor) -> tuple[Tensor, Tensor]:
-        """[B, 5, H, W] to glass logits [B, 1, H, W] and features [B, FEATURE_CHANNELS, H/4, W/4]."""
+    def forward(self, planes: Tensor) -> Segmentation:
+        """`planes` is [B, 5, H, W]."""
         skips = []
         for stage in self.down:
             planes = stage(planes)
@@ -42,4 +51,7 @@ class Segmenter(nn.Module):
         decoded = [skips.pop()]
         for narrow, stage in zip(self.narrow, self.up, strict=True):
             decoded.append(stage(skips.pop() + doubled(narrow(decoded[-1]))))
-        return 2 * functional.pixel_shuffle(self.head(decoded[-1]), 2) - 2, decoded[-2]
+        relief = self.relief_heads[0](decoded[1])
+        for head, features in zip(self.relief_heads[1:], decoded[2:4], strict=True):
+            relief = 2 * functional.interpolate(relief, scale_factor=2.0, mode="bilinear") + head(features)
+        return Segmentation(2 * functional.pixel_shuffle(self.head(decoded[4]), 2) - 2, 3 * relief, decoded[3])

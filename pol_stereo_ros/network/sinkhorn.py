@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 _NEGLIGIBLE = -50.0  # exp of anything lower would soon be a denormal, which CPUs are slow on
 
@@ -35,12 +34,17 @@ def transport(scores: Tensor, iterations: int = 3) -> Tensor:
     return kernel * columns * rows.transpose(2, 3)
 
 
+def _at_columns(volume: Tensor, columns: Tensor) -> Tensor:
+    """`volume` [..., W] at whole `columns` [..., N]; 0 where a column is outside it, or is NaN."""
+    inside = (columns > -1) & (columns < volume.shape[-1])
+    return volume.gather(-1, torch.where(inside, columns, 0).long()) * inside
+
+
 def best_matches(plan: Tensor, radius: int) -> Matches:
     """The mean of each row of `plan` [B, H, W, W] within `radius` of its peak."""
     width = plan.shape[-1]
     columns = plan.argmax(-1, keepdim=True) + torch.arange(-radius, radius + 1, device=plan.device)
-    inside = columns.clamp(0, width - 1)
-    weights = plan.gather(-1, inside) * (inside == columns)
+    weights = _at_columns(plan, columns)
     confidence = weights.sum(-1)
     right_x = (weights * columns).sum(-1) / confidence.clamp(min=1e-30)
     match = torch.arange(width, device=plan.device) - right_x
@@ -52,7 +56,6 @@ def look_up(volume: Tensor, match: Tensor) -> Tensor:
     width = volume.shape[-1]
     right_x = (torch.arange(width, device=volume.device) - match).permute(0, 2, 3, 1)
     taps = torch.cat([right_x.floor(), right_x.floor() + 1], -1)
-    inside = taps.long().clamp(0, width - 1)  # clamped as integers, so that NaN cannot index out of range
-    weights = functional.relu(1 - (inside - torch.cat([right_x, right_x], -1)).abs()) * (inside == taps)
-    low, high = (volume.gather(-1, inside) * weights).chunk(2, -1)
+    shares = 1 - (taps - torch.cat([right_x, right_x], -1)).abs()
+    low, high = (_at_columns(volume, taps) * shares).chunk(2, -1)
     return (low + high).permute(0, 3, 1, 2)

@@ -23,7 +23,7 @@ class MatchedSubscription:
         reliability: str = "auto",
         latched: bool = False,
     ) -> None:
-        """With `latched`, it also takes what a transient-local publisher sent earlier; a message may then come twice."""
+        """With `latched`, it also takes what a transient-local publisher sent earlier. Messages may come twice."""
         self._node, self._kind, self._topic, self._callback, self._latched = node, kind, topic, callback, latched
         self._forced = RELIABILITY.get(reliability)
         self._qos = QoSProfile(depth=_DEPTH, reliability=self._forced or ReliabilityPolicy.RELIABLE)

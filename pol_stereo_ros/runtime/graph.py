@@ -28,8 +28,8 @@ class InferenceGraph(nn.Module):
 
     def forward(self, left: Tensor, right: Tensor, rig: Tensor) -> Tensor:
         """[1, 4, H, W]: the match in pixels, then the probabilities of a right match, of occlusion and of glass."""
-        output, glass_logit = self.model(left, right, rig, self.polarized)
-        glass = torch.zeros_like(output.match_px) if glass_logit is None else torch.sigmoid(glass_logit[:1])
+        output, seen = self.model(left, right, rig, self.polarized)
+        glass = torch.zeros_like(output.match_px) if seen is None else torch.sigmoid(seen.glass_logit[:1])
         return torch.cat(
             [output.match_px, torch.sigmoid(output.confidence_logit), torch.sigmoid(output.occlusion_logit), glass], 1
         )

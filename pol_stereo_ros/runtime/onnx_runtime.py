@@ -1,14 +1,30 @@
 """ONNX Runtime on the CPU."""
 
 import os
+import tempfile
 
+import onnx
 import torch
 from torch import Tensor
 
-from .graph import INPUT_NAMES, OUTPUT_NAME
+from .graph import INPUT_NAMES, OPSET, OUTPUT_NAME
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; a robot's perception should not phone home
 import onnxruntime
+
+
+def fold_constants(model: bytes) -> bytes:
+    """The model with its shape arithmetic done, in standard operators. TensorRT needs axes and pads as constants."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.log_severity_level = 3
+    with tempfile.TemporaryDirectory() as folder:
+        options.optimized_model_filepath = f"{folder}/folded.onnx"
+        onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        folded = onnx.load(options.optimized_model_filepath)
+    del folded.opset_import[:]  # it lists ONNX Runtime's own domains, which the graph does not use
+    folded.opset_import.append(onnx.helper.make_opsetid("", OPSET))
+    return folded.SerializeToString()
 
 
 class OnnxRunner:

@@ -53,15 +53,22 @@ def _load(scene: Scene, edge_guard: bool) -> _Pair:
     )
 
 
+def _wholeness(glass: Tensor) -> float:
+    """High for a mask [H, W] with much glass, little of it cut by the border: a fragment shows no shape to learn."""
+    coarse = glass[::4, ::4].numpy()
+    return float(coarse.mean() - np.concatenate([coarse[0], coarse[-1], coarse[:, 0], coarse[:, -1]]).mean())
+
+
 def _crop(rng: Generator, pair: _Pair, size_px: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, float, float]:
     """Stokes [2, 3, H, W], the left match [1, H, W], glass [2, H, W], and the crop's cx offset and focal length."""
-    mirror, upside_down = pair.has_right_truth and rng.random() < 0.5, rng.random() < 0.12
+    mirror, upside_down = pair.has_right_truth and rng.random() < 0.5, rng.random() < 0.03
     flips = [0, 3] * mirror + [2] * upside_down  # mirrored, the right view is a left one
     stokes, match_px, glass = (x.flip(flips) for x in pair[:3])
     height, width = stokes.shape[2:]
-    zoom = np.exp(rng.uniform(-0.25, 0.25) + rng.uniform(-0.08, 0.08, 2)) if rng.random() < 0.7 else np.ones(2)
+    zoom = np.exp(rng.uniform(-0.3, 0.18) + rng.uniform(-0.08, 0.08, 2)) if rng.random() < 0.8 else np.ones(2)
     span_x, span_y = np.minimum(np.rint(size_px / zoom).astype(int), (width, height))
-    x, y = int(rng.integers(width - span_x + 1)), int(rng.integers(height - span_y + 1))
+    places = rng.integers([width - span_x + 1, height - span_y + 1], size=(rng.choice([1, 6], p=[0.3, 0.7]), 2))
+    x, y = max(places.tolist(), key=lambda at: _wholeness(glass[0, 0, at[1] : at[1] + span_y, at[0] : at[0] + span_x]))
     typical_px = match_px[0, 0, y : y + span_y : 8, x : x + span_x : 8].nanmedian().nan_to_num().item()
     right_x = int(np.clip(x - typical_px + rng.normal(0, 14), 0, width - span_x))
 
@@ -88,14 +95,15 @@ class CropSampler:
         self._pairs: dict[int, _Pair] = {}
 
     def _draw(self, rng: Generator, polarized: bool) -> _Pair:
-        """Glass for the polarized path and opaque scenes for the plain one, by preference."""
+        """By preference, some glass but no heap of it for the polarized path, and none for the plain one."""
         for _ in range(4):
             index = int(rng.choice(self._polarized) if polarized else rng.integers(len(self._scenes)))
             if index not in self._pairs:
                 # Cameras that demosaic for themselves have no edge guard, and the network must serve them too.
                 self._pairs[index] = _load(self._scenes[index], edge_guard=index % 4 > 0)
             pair = self._pairs[index]
-            if bool(pair.glass[0, 0, ::8, ::8].any()) == polarized or rng.random() < (0.45 if polarized else 0.15):
+            share = pair.glass[0, 0, ::8, ::8].float().mean().item()
+            if (0.01 < share < 0.35 if polarized else share == 0) or rng.random() < (0.35 if polarized else 0.15):
                 break
         return pair
 

@@ -18,7 +18,7 @@ from ..network.checkpoint import save_weights
 from ..network.model import SIZE_MULTIPLE, PolS2M2
 from ..options import Options, option, parse_size
 from .data import Batch, CropSampler
-from .losses import losses, mask_loss
+from .losses import losses, segmenter_losses
 from .muon import Muon
 from .scenes import Scene
 
@@ -129,10 +129,10 @@ def train(model: PolS2M2, scenes: list[Scene], folder: Path, settings: TrainSett
             # Batch statistics of a few crops are noisy: finish on the fixed ones that inference uses.
             model.train(step < 0.8 * settings.steps)
             if settings.segmenter_only:
-                terms = {"mask": 2 * mask_loss(model.segment(batch.left), batch.glass[:, :1])}
+                terms = segmenter_losses(model.segment(batch.left), batch)
             else:
-                output, glass_logit = model(batch.left, batch.right, batch.rig, polarized)
-                terms = losses(output, glass_logit, batch)
+                output, seen = model(batch.left, batch.right, batch.rig, polarized)
+                terms = losses(output, seen, batch)
             model.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
             if n_processes > 1:

@@ -1,10 +1,13 @@
 """The training losses. The target is always the first surface, and glass counts for more."""
 
+from itertools import product
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..network.compact import MatcherOutput
+from ..network.segmenter import Segmentation
 from ..network.sinkhorn import look_up
 from .data import Batch
 
@@ -42,7 +45,7 @@ def _matching_loss(plan: Tensor, coarse_px: Tensor, weights: Tensor, occluded: T
     return -_mean(torch.where(occluded > 0, dustbin, matched), weights)
 
 
-def mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
+def _mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
     """Cross-entropy and Dice of logits [B, 1, H, W] against a mask that is NaN where unknown."""
     known, target = glass.isfinite().float(), glass.nan_to_num()
     probability = torch.sigmoid(logit) * known
@@ -51,10 +54,34 @@ def mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
     return 2 * _mean(functional.binary_cross_entropy_with_logits(logit, target, reduction="none"), known) + dice
 
 
-def losses(output: MatcherOutput, glass_logit: Tensor | None, batch: Batch) -> dict[str, Tensor]:
+def _relief_loss(relief: Tensor, batch: Batch) -> Tensor:
+    """Compares differences between pixels, near and far apart, because each object's relief has a free constant."""
+    cx_offset_px, focal_px = batch.rig[:, 2:, None, None].chunk(2, 1)
+    truth = focal_px * torch.log(_coarse_truth(batch.match_px) + cx_offset_px)
+    error, known = relief - truth.nan_to_num(0, 0, 0), truth.isfinite() * (1 - batch.blind)
+    glass, total = _quarter(batch.glass[:, :1]), relief.new_zeros(())
+    for dim, reach in product((2, 3), (1, 3, 7)):
+        here, there = (
+            [x.narrow(dim, start, x.shape[dim] - reach) for x in (error, known, glass)] for start in (0, reach)
+        )
+        weights = here[1] * there[1] * (here[2] * there[2] + 0.05 * (1 - here[2]) * (1 - there[2]))
+        total = total + _mean(_robust(0.15 * (here[0] - there[0])), weights)
+    return total
+
+
+def segmenter_losses(seen: Segmentation, batch: Batch) -> dict[str, Tensor]:
+    """`seen` is of the left views, which the right ones may follow."""
+    glass = torch.cat(batch.glass.chunk(2, 1))[: len(seen.glass_logit)]
+    return {
+        "mask": 2 * _mask_loss(seen.glass_logit, glass),
+        "relief": 2.5 * _relief_loss(seen.relief[: len(batch.left)], batch),
+    }
+
+
+def losses(output: MatcherOutput, seen: Segmentation | None, batch: Batch) -> dict[str, Tensor]:
     """Named scalar terms, whose sum is minimized."""
     known, truth_px = batch.match_px.isfinite().float(), batch.match_px.nan_to_num()
-    glass_weight = _UNSEEN_WEIGHT if glass_logit is None else _GLASS_WEIGHT
+    glass_weight = _UNSEEN_WEIGHT if seen is None else _GLASS_WEIGHT
     weights = known * (1 - batch.blind) * torch.where(batch.glass[:, :1] > 0, glass_weight, 1.0)
     weights = weights * torch.where(batch.occluded > 0, _UNSEEN_WEIGHT, 1.0)
     coarse_px, coarse_weights = _coarse_truth(truth_px), _quarter(weights)
@@ -70,6 +97,4 @@ def losses(output: MatcherOutput, glass_logit: Tensor | None, batch: Batch) -> d
         "occlusion": 0.5
         * _mean(entropy(output.occlusion_logit, batch.occluded, reduction="none"), known * (1 - batch.blind)),
     }
-    if glass_logit is not None:
-        terms["mask"] = 2 * mask_loss(glass_logit, torch.cat(batch.glass.chunk(2, 1)))
-    return terms
+    return terms if seen is None else terms | segmenter_losses(seen, batch)
