@@ -50,6 +50,15 @@ def test_an_odd_roi_moves_the_layout_and_the_principal_point():
     assert front.rig.left.intrinsics[:2, 2] == pytest.approx([112, 58.5])
 
 
+def test_a_calibration_file_meets_the_drivers_roi():
+    live = replace(cameras()[0], roi_px=(32, 10, 400, 200))
+    whole, cropped_already, halved = (cameras(size)[0] for size in ((512, 256), (400, 200), (256, 128)))
+    assert whole.read_out_as(live).fitted((400, 200), "left").intrinsics[:2, 2].tolist() == [223.5, 117.5]
+    assert cropped_already.read_out_as(live).fitted((400, 200), "left") == cropped_already
+    with pytest.raises(InputError, match="ROI"):
+        halved.read_out_as(live)
+
+
 @pytest.mark.parametrize("limit_px", [(640, 512), (128, 128), (90, 90)])
 def test_a_point_and_its_polarization_turn_with_the_image(limit_px):
     """A right-handed turn about the optical axis is clockwise as displayed."""

@@ -9,7 +9,7 @@ from ..options import parse_size
 from ..pipeline import load_model
 from ..runtime.backends import choose_backend
 from ..runtime.graph import InferenceGraph, export_onnx, padded_shape
-from ..runtime.onnx_runtime import fold_constants
+from ..runtime.onnx_runtime import fixed_shape
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,13 +28,13 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"--out must end in .onnx or .engine, not {arguments.out.name}")
     width, height = parse_size(arguments.size, "size")
     shape = padded_shape(height, width)
-    model = export_onnx(InferenceGraph(load_model(arguments.weights), not arguments.no_polarization), shape)
+    model = fixed_shape(
+        export_onnx(InferenceGraph(load_model(arguments.weights), not arguments.no_polarization)), shape
+    )
     if arguments.out.suffix == ".engine":
         choose_backend("tensorrt")
         from ..runtime.tensor_rt import build_engine
 
         model = build_engine(model)
-    else:
-        model = fold_constants(model)
     write_atomically(arguments.out, model)
     print(f"{arguments.out}: takes {shape[1]}x{shape[0]} Stokes images")

@@ -69,6 +69,12 @@ class Camera:
                 f"the {name} image is {image_size_px[0]}x{image_size_px[1]}, "
                 f"but its calibration is for {expected[0]}x{expected[1]}{cropped}"
             )
+        if (width, height) == self.size_px:
+            x = y = 0  # calibrated on the cropped image, so K has the offset in it already
+        if x + width > self.size_px[0] or y + height > self.size_px[1]:
+            raise InputError(
+                f"the {name} ROI {self.roi_px} lies outside the calibrated {self.size_px[0]}x{self.size_px[1]}"
+            )
         to_image = resizing(scale / self.binning[0], scale / self.binning[1]) @ [[1, 0, -x], [0, 1, -y], [0, 0, 1]]
         return replace(
             self,
@@ -78,6 +84,16 @@ class Camera:
             binning=(1, 1),
             roi_px=(0, 0, 0, 0),
         )
+
+    def read_out_as(self, live: "Camera | None") -> "Camera":
+        """A file knows the lens, but only the driver knows which part of the sensor it reads out."""
+        if live is None or live.roi_px in ((0, 0, 0, 0), (0, 0, *live.size_px)):
+            return self
+        if any(live.size_px) and self.size_px not in (live.size_px, live.roi_px[2:]):
+            raise InputError(
+                f"the driver's ROI is within {live.size_px}, but the calibration file is for {self.size_px}"
+            )
+        return replace(self, roi_px=live.roi_px, binning=live.binning)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Camera) and all(

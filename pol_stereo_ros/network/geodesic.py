@@ -32,14 +32,14 @@ def _by_offset(volume: Tensor) -> Tensor:
     """out[..., i, k] = volume[..., i, (i + k) % W], so that a column holds one disparity."""
     width = volume.shape[-1]
     flat = functional.pad(torch.cat([volume, volume], -1).flatten(-2), (0, width))
-    return flat.unflatten(-1, (width, 2 * width + 1))[..., :width]
+    return flat.reshape(*volume.shape[:-1], 2 * width + 1)[..., :width]
 
 
 def _by_column(volume: Tensor) -> Tensor:
     """The inverse of `_by_offset`."""
     width = volume.shape[-1]
     flat = torch.cat([volume, volume], -1).flatten(-2)[..., width:]
-    return flat.unflatten(-1, (width, 2 * width - 1))[..., :width]
+    return flat.reshape(*volume.shape[:-1], 2 * width - 1)[..., :width]
 
 
 def aggregate(volume: Tensor, costs: tuple[Tensor, Tensor], log_weight: Tensor) -> Tensor:

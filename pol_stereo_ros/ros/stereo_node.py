@@ -1,6 +1,5 @@
 """Two raw polarization streams in; depth, masks and clouds out."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,11 +49,7 @@ class StereoNode(CameraNode[StereoNodeSettings]):
     def _calibration(self) -> Cameras:
         left, right = self.cameras
         if self._file_cameras:
-            # A file knows the lens, but only the driver knows which part of the sensor it reads out.
-            left, right = (
-                replace(stored, roi_px=live.roi_px, binning=live.binning) if live and any(live.roi_px[:2]) else stored
-                for stored, live in zip(self._file_cameras, self.cameras, strict=True)
-            )
+            return self._file_cameras[0].read_out_as(left), self._file_cameras[1].read_out_as(right)
         if left is None or right is None:
             missing = self.infos[left is not None].name
             raise InputError(

@@ -29,8 +29,8 @@ def _obstacle(name: str) -> str:
     if name == "tensorrt" and not torch.cuda.is_available():
         return "PyTorch sees no NVIDIA GPU"
     try:
-        module = importlib.import_module("tensorrt" if name == "tensorrt" else f"{__package__}.onnx_runtime")
-        importlib.import_module("onnx")  # the exporter's dependency
+        importlib.import_module(f"{__package__}.onnx_runtime")  # it also prepares TensorRT's graph
+        module = importlib.import_module(name)
     except ImportError as error:
         return str(error)
     if name == "tensorrt" and tuple(map(int, re.findall(r"\d+", module.__version__)[:2])) < _OLDEST_TENSORRT:
@@ -70,6 +70,10 @@ class Network:
         self._runner = functools.lru_cache(maxsize=2)(self._build)
         _log.info("backend: %s on %s", self.backend, torch.cuda.get_device_name() if on_gpu else "the CPU")
 
+    @functools.cached_property
+    def _onnx(self) -> bytes:
+        return export_onnx(self._graph)
+
     def _build(self, shape: tuple[int, int]) -> Runner | BackendError:
         """A failure is returned, so that it is cached and a build of minutes is not repeated for every frame."""
         if self.backend == "torch":
@@ -77,14 +81,15 @@ class Network:
         if self.backend == "onnxruntime":
             from .onnx_runtime import OnnxRunner
 
-            return OnnxRunner(export_onnx(self._graph, shape))
+            return OnnxRunner(self._onnx, shape)
+        from .onnx_runtime import fixed_shape
         from .tensor_rt import TensorRtRunner
 
         *views, rig = (tensor.to(self.device) for tensor in self._probe())
         left, right = (functional.interpolate(view, shape, mode="bilinear") for view in views)
         rig = rig * shape[1] / views[0].shape[3]
         try:
-            runner = TensorRtRunner(export_onnx(self._graph, shape))
+            runner = TensorRtRunner(fixed_shape(self._onnx, shape))
             check_agreement(runner(left, right, rig), self._graph(left, right, rig))
         except BackendError as error:
             return error

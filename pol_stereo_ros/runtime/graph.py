@@ -35,21 +35,21 @@ class InferenceGraph(nn.Module):
         )
 
 
-def export_onnx(graph: InferenceGraph, shape: tuple[int, int]) -> bytes:
-    """A float32 model with static shapes, for images of the padded `shape` (height, width)."""
+def export_onnx(graph: InferenceGraph) -> bytes:
+    """A float32 model whose `height` and `width` are free. Fixing them later is much quicker than exporting again."""
     device = next(graph.parameters()).device
-    example = tuple(torch.ones(size, device=device) for size in ((1, 3, *shape), (1, 3, *shape), (1, 4)))
+    example = tuple(torch.ones(size, device=device) for size in ((1, 3, 64, 96), (1, 3, 64, 96), (1, 4)))
     buffer = io.BytesIO()
-    # Tracing takes a tenth of torch.export's time, which a node pays at every start. Its warnings
-    # are about shapes becoming constants, and that is what we want.
+    # The tracing exporter, because a node exports at every start and torch.export is far slower.
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")
         torch.onnx.export(
             graph,
             example,
             buffer,  # type: ignore[arg-type]
-            input_names=INPUT_NAMES,
+            input_names=list(INPUT_NAMES),
             output_names=[OUTPUT_NAME],
+            dynamic_axes={name: {2: "height", 3: "width"} for name in ("left", "right", OUTPUT_NAME)},
             opset_version=OPSET,
             dynamo=False,
         )

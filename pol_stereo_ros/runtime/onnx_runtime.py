@@ -13,11 +13,18 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; a robot's
 import onnxruntime
 
 
-def fold_constants(model: bytes) -> bytes:
-    """The model with its shape arithmetic done, in standard operators. TensorRT needs axes and pads as constants."""
+def _options(shape: tuple[int, int]) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.log_severity_level = 3
+    for name, size in zip(("height", "width"), shape, strict=True):
+        options.add_free_dimension_override_by_name(name, size)
+    return options
+
+
+def fixed_shape(model: bytes, shape: tuple[int, int]) -> bytes:
+    """The model for one (height, width), with its shape arithmetic done: TensorRT needs pads and axes as constants."""
+    options = _options(shape)
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     with tempfile.TemporaryDirectory() as folder:
         options.optimized_model_filepath = f"{folder}/folded.onnx"
         onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -28,10 +35,9 @@ def fold_constants(model: bytes) -> bytes:
 
 
 class OnnxRunner:
-    def __init__(self, model: bytes) -> None:
-        options = onnxruntime.SessionOptions()
+    def __init__(self, model: bytes, shape: tuple[int, int]) -> None:
+        options = _options(shape)
         options.intra_op_num_threads = torch.get_num_threads()
-        options.log_severity_level = 3
         # Spinning threads would take the cores from the front end and from ROS between frames.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -14,7 +14,6 @@ from torch import Tensor
 from ..errors import BackendError
 from ..io.files import write_atomically
 from .graph import INPUT_NAMES, OUTPUT_NAME
-from .onnx_runtime import fold_constants
 
 _log = logging.getLogger(__name__)
 _trt_log = trt.Logger(trt.Logger.WARNING)
@@ -25,7 +24,7 @@ def build_engine(model: bytes) -> bytes:
     builder = trt.Builder(_trt_log)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, _trt_log)
-    if not parser.parse(fold_constants(model)):
+    if not parser.parse(model):
         raise BackendError(
             "TensorRT cannot parse the network: "
             + "; ".join(parser.get_error(i).desc() for i in range(parser.num_errors))
