@@ -31,7 +31,7 @@ def step_costs(logits: Tensor, glass: Tensor) -> tuple[Tensor, Tensor]:
 def _by_offset(volume: Tensor) -> Tensor:
     """out[..., i, k] = volume[..., i, (i + k) % W], so that a column holds one disparity."""
     width = volume.shape[-1]
-    flat = functional.pad(torch.cat([volume, volume], -1).flatten(-2), (0, width))
+    flat = torch.cat([torch.cat([volume, volume], -1).flatten(-2), volume[..., 0, :]], -1)  # any W more, to shift by
     return flat.reshape(*volume.shape[:-1], 2 * width + 1)[..., :width]
 
 

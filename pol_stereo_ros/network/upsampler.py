@@ -42,7 +42,9 @@ class Upsampler(nn.Module):
         features = self.body(functional.relu(self.guide(packed(half, functional.pixel_unshuffle(glass, 2))) + coarse))
         logits = functional.pixel_shuffle(self.head(features).contiguous(), 2).reshape(batch, 9, height, 4, width, 4)
         logits = (2 * logits + self.bilinear_logits[:, None, :, None]).reshape(batch, 9, 4 * height, 4 * width)
-        weights = torch.softmax(logits, 1)
+        # Softmax, written out: ONNX Runtime's own is ten times slower over so short an axis.
+        weights = torch.exp(logits - logits.detach().amax(1, keepdim=True))
+        weights = weights / weights.sum(1, keepdim=True)
         differences, centre = (
             functional.interpolate(x.contiguous(), scale_factor=4.0) for x in (differences, 4 * match)
         )

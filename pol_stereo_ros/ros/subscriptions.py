@@ -6,7 +6,7 @@ Best effort loses most 5 MB frames on default settings, and reliable hears nothi
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.node import Node
+from rclpy.node import Node, SubscriptionEventCallbacks  # the latter's own module differs between distributions
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 RELIABILITY = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
@@ -27,10 +27,15 @@ class MatchedSubscription:
         self._node, self._kind, self._topic, self._callback, self._latched = node, kind, topic, callback, latched
         self._forced = RELIABILITY.get(reliability)
         self._qos = QoSProfile(depth=_DEPTH, reliability=self._forced or ReliabilityPolicy.RELIABLE)
-        self._subscription = node.create_subscription(kind, topic, callback, self._qos)
+        self._subscription = self._subscribe(self._qos)
         if latched:  # while that one waits for latched messages it is deaf to a new, volatile publisher
-            node.create_subscription(kind, topic, callback, QoSProfile(depth=1, reliability=RELIABILITY["best_effort"]))
+            self._subscribe(QoSProfile(depth=1, reliability=RELIABILITY["best_effort"]))
         self.name: str = self._subscription.topic_name
+
+    def _subscribe(self, qos: QoSProfile) -> Any:
+        # rclpy would warn that no messages will come from a publisher that `follow` is about to match.
+        quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
+        return self._node.create_subscription(self._kind, self._topic, self._callback, qos, event_callbacks=quiet)
 
     def _offers(self) -> list[QoSProfile]:
         return [publisher.qos_profile for publisher in self._node.get_publishers_info_by_topic(self._topic)]
@@ -50,7 +55,7 @@ class MatchedSubscription:
             self._node.destroy_subscription(self._subscription)
             self._qos, self._subscription = (
                 qos,
-                self._node.create_subscription(self._kind, self._topic, self._callback, qos),
+                self._subscribe(qos),
             )
 
     def why_silent(self) -> str:

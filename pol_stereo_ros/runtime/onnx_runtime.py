@@ -38,6 +38,7 @@ class OnnxRunner:
     def __init__(self, model: bytes, shape: tuple[int, int]) -> None:
         options = _options(shape)
         options.intra_op_num_threads = torch.get_num_threads()
+        options.enable_mem_pattern = False  # it takes 200 MB, and gains no time
         # Spinning threads would take the cores from the front end and from ROS between frames.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
