@@ -9,7 +9,7 @@ from torch import Tensor
 from .assets import bundled_sample, bundled_weights
 from .frontend import Frontend, frame_size_px
 from .geometry.camera import Camera
-from .geometry.depth import flying, seen_by_right
+from .geometry.depth import featureless, flying, seen_by_right, without_speckles
 from .geometry.rig import StereoRig
 from .io.calibration import read_calibration
 from .io.files import read_image
@@ -78,7 +78,11 @@ class StereoPipeline:
         in_range = (disparity_px >= rig.disparity_px(settings.max_depth_m)) & (
             disparity_px <= rig.disparity_px(settings.min_depth_m)
         )
-        possible = finite & left_covered & seen & in_range & ~flying(disparity_px)
+        # Very fine texture looks like noise too, but it matches.
+        unmatched = (confidence > 0.5).float().mean() < 0.1
+        left_blind, right_blind = (featureless(view.stokes[0]) & unmatched for view in views)
+        left_covered = left_covered & ~left_blind
+        possible = finite & left_covered & ~right_blind & seen & in_range & ~flying(disparity_px)
         confidence = confidence * possible
         trusted_px = torch.where(possible & (confidence >= settings.min_confidence), disparity_px, torch.nan)
         planes = [
@@ -94,7 +98,7 @@ class StereoPipeline:
             settings=settings,
             rig=rig,
             view=PolarizationView(views[0], settings),
-            disparity_px=images[0],
+            disparity_px=without_speckles(images[0]),
             confidence=images[1],
             occlusion=images[2],
             transparency=images[3],

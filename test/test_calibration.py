@@ -37,7 +37,10 @@ def write_kalibr(path, intrinsics, distortion, model, right_from_left):
         "distortion_model": {"plumb_bob": "radtan"}.get(model, model),
         "resolution": [640, 480],
     }
-    path.write_text(yaml.safe_dump({"cam0": entry, "cam1": entry | {"T_cn_cnm1": right_from_left.tolist()}}))
+    path.write_text(
+        "# as OpenVINS saves it\n%YAML:1.0\n"
+        + yaml.safe_dump({"cam0": entry, "cam1": entry | {"T_cn_cnm1": right_from_left.tolist()}})
+    )
 
 
 def write_opencv(path, intrinsics, distortion, model, right_from_left):

@@ -9,7 +9,7 @@ from support import cameras, mosaic, quantized
 from pol_stereo_ros.errors import InputError
 from pol_stereo_ros.frontend import Frontend
 from pol_stereo_ros.geometry.cloud import cropped, parse_box, points_from_depth
-from pol_stereo_ros.geometry.depth import flying
+from pol_stereo_ros.geometry.depth import flying, without_speckles
 from pol_stereo_ros.geometry.objects import find_objects
 from pol_stereo_ros.geometry.occlusion import hidden_from_right
 from pol_stereo_ros.polarization.sensor import SensorSettings
@@ -80,6 +80,12 @@ def test_a_point_and_its_polarization_turn_with_the_image(limit_px):
 def test_flying_pixels_go_and_a_stem_stays():
     row = torch.tensor([40.0, 40, 60, 80, 80, 40, 40, 80, 40, 40.5, 41, 41.5])
     assert flying(row.expand(3, -1))[1].nonzero().tolist() == [[2]]
+
+
+def test_speckles_go_and_a_stem_stays():
+    disparity_px = np.full((40, 40), 30, np.float32)
+    disparity_px[:, 20], disparity_px[5:8, 5:8] = 50, 40
+    assert np.array_equal(np.isnan(without_speckles(disparity_px)), disparity_px == 40)
 
 
 def test_occlusion_lies_left_of_a_near_thing():

@@ -51,6 +51,13 @@ def test_a_blind_camera_invents_no_depth(pipeline, level, noise, both):
     assert np.isnan(result.depth_m).all()
     assert np.isfinite(result.view.dolp).all()
     assert result.broken_share == 0
+    assert not (both and result.mask.any())
+
+
+def test_random_dots_are_not_taken_for_a_lens_cap(pipeline):
+    dots = np.random.default_rng(0).integers(40, 200, (128, 300), np.uint8).repeat(2, 0).repeat(2, 1)
+    depth_m = pipeline(dots[:, :512], dots[:, 40:552], cameras()).depth_m
+    assert np.nanmedian(depth_m) == pytest.approx(0.9, rel=0.005)
 
 
 def test_nan_from_the_network_is_unknown_depth(pipeline, monkeypatch):

@@ -27,7 +27,7 @@ def _instances(mask: np.ndarray, disparity_px: np.ndarray, min_px: int) -> np.nd
     steps = cv2.morphologyEx(disparity_px, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _STEP_PX
     # Steps against the background do not count, or they would cut through every stem.
     inner = cv2.erode(mask.astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
-    near_inner = cv2.dilate((steps & inner).astype(np.uint8), np.ones((7, 7), np.uint8)) > 0
+    near_inner = cv2.dilate((steps & inner).astype(np.uint8), np.ones((13, 13), np.uint8)) > 0
     cut = mask & steps & near_inner
     _, parts, stats, _ = cv2.connectedComponentsWithStats((mask & ~cut).astype(np.uint8), connectivity=4)
     parts[stats[parts, cv2.CC_STAT_AREA] < min_px] = 0

@@ -135,7 +135,7 @@ def _documents(path: Path) -> list[Document]:
             return _ost_documents(text)
         if "opencv-matrix" in text:
             return [_storage_document(text)]
-        content = yaml.safe_load(re.sub(r"\A\s*%YAML:.*", "", text))  # OpenCV's header, which is not valid YAML
+        content = yaml.safe_load(re.sub(r"(?m)^%YAML:.*", "", text))  # OpenCV's header, which is not valid YAML
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, so it cannot be read as a calibration") from None
     except (yaml.YAMLError, ValueError, cv2.error, SystemError) as error:
