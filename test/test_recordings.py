@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.errors import InputError
 from pol_stereo_ros.io.buffers import encode_image
 from pol_stereo_ros.io.files import read_image
-from pol_stereo_ros.io.recordings import BagSettings, bag_pairs
+from pol_stereo_ros.io.recordings import BagSettings, bag_pairs, folder_pairs
 
 
 @pytest.mark.parametrize("storage", ["MCAP", "SQLITE3"])
@@ -22,6 +23,16 @@ def test_infer_does_a_bag_and_skips_a_bad_frame(tmp_path, capsys, storage):
     depths_m = {x.parent.name: np.nanmedian(read_image(x)) for x in (tmp_path / "out").glob("*/depth.tiff")}
     assert depths_m == pytest.approx({"000000_100000000000": 0.9, "000001_100200000000": 0.6}, rel=0.005)
     assert "skipped 1" in capsys.readouterr().out
+
+
+def test_a_damaged_pair_in_a_folder_is_skipped(sample, tmp_path, caplog):
+    for name in "ab":
+        shutil.copytree(sample.folder, tmp_path / name)
+    (tmp_path / "a/right.png").write_bytes(b"junk")
+    assert [pair.cameras for pair in folder_pairs(tmp_path)] == [sample.cameras]
+    assert "a/right.png is damaged" in caplog.text
+    with pytest.raises(InputError, match="damaged"):
+        list(folder_pairs(tmp_path / "a"))
 
 
 def test_cameras_on_separate_clocks(tmp_path):

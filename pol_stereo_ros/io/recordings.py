@@ -1,11 +1,12 @@
 """Recorded stereo pairs, one at a time: from folders of files, or from a rosbag2 in MCAP or SQLite."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, one_line
 from ..geometry.camera import Camera
 from ..options import Options, option
 from .buffers import camera_from_info, encode_image, stamp_ns
@@ -13,6 +14,7 @@ from .calibration import read_calibration
 from .files import read_frame
 from .pairing import ClockFollower, Pairer
 
+_log = logging.getLogger(__name__)
 Cameras = tuple[Camera, Camera]
 _IMAGE, _INFO = "sensor_msgs/msg/Image", "sensor_msgs/msg/CameraInfo"
 
@@ -41,6 +43,13 @@ def is_bag(path: Path) -> bool:
     return path.suffix in (".mcap", ".db3") or (path / "metadata.yaml").exists()
 
 
+def _folder_pair(folder: Path, root: Path) -> RecordedPair:
+    suffix = ".png" if (folder / "left.png").exists() else "_{angle}.png"
+    left, right = (encode_image(read_frame(folder / f"{side}{suffix}")) for side in ("left", "right"))
+    home = next((x for x in (folder, root) if (x / "left.yaml").exists()), None)
+    return RecordedPair(0, (left, right), read_calibration(home / "left.yaml", home / "right.yaml") if home else None)
+
+
 def folder_pairs(root: Path) -> Iterator[RecordedPair]:
     """The pair in `root`, or the pairs in its subfolders: left.png and right.png, or four files a side."""
     folders = sorted(
@@ -48,12 +57,15 @@ def folder_pairs(root: Path) -> Iterator[RecordedPair]:
     )
     if not folders:
         raise InputError(f"{root} is not a bag, and holds no left.png or left_000.png, itself or in a subfolder")
+    faults = []
     for folder in folders:
-        suffix = ".png" if (folder / "left.png").exists() else "_{angle}.png"
-        left, right = (encode_image(read_frame(folder / f"{side}{suffix}")) for side in ("left", "right"))
-        home = next((x for x in (folder, root) if (x / "left.yaml").exists()), None)
-        cameras = read_calibration(home / "left.yaml", home / "right.yaml") if home else None
-        yield RecordedPair(0, (left, right), cameras)
+        try:
+            yield _folder_pair(folder, root)
+        except (InputError, OSError) as error:
+            faults.append(one_line(error))
+            if len(faults) == len(folders):
+                raise InputError(faults[0]) from None
+            _log.warning("skipped a pair: %s", faults[-1])
 
 
 def _image_topic(topics: list[str], wanted: str, side: str) -> str:

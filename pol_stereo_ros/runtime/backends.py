@@ -66,7 +66,7 @@ class Network:
         self.backend = choose_backend(backend)
         on_gpu = self.backend != "onnxruntime" and torch.cuda.is_available()
         self.device = torch.device("cuda" if on_gpu else "cpu")
-        self._graph, self._probe = InferenceGraph(model, polarized).to(self.device), probe
+        self._graph, self._probe = InferenceGraph(model, polarized), probe
         self._runner = functools.lru_cache(maxsize=2)(self._build)
         _log.info("backend: %s on %s", self.backend, torch.cuda.get_device_name() if on_gpu else "the CPU")
 
@@ -77,7 +77,7 @@ class Network:
     def _build(self, shape: tuple[int, int]) -> Runner | BackendError:
         """A failure is returned, so that it is cached and a build of minutes is not repeated for every frame."""
         if self.backend == "torch":
-            return self._graph
+            return self._graph.to(self.device)
         if self.backend == "onnxruntime":
             from .onnx_runtime import OnnxRunner
 
@@ -85,12 +85,14 @@ class Network:
         from .onnx_runtime import fixed_shape
         from .tensor_rt import TensorRtRunner
 
-        *views, rig = (tensor.to(self.device) for tensor in self._probe())
+        *views, rig = self._probe()
         left, right = (functional.interpolate(view, shape, mode="bilinear") for view in views)
         rig = rig * shape[1] / views[0].shape[3]
         try:
             runner = TensorRtRunner(fixed_shape(self._onnx, shape))
-            check_agreement(runner(left, right, rig), self._graph(left, right, rig))
+            # The reference runs on the CPU, because cuDNN rounds to TF32 by default.
+            maps = runner(*(tensor.to(self.device) for tensor in (left, right, rig)))
+            check_agreement(maps.cpu(), self._graph(left, right, rig))
         except BackendError as error:
             return error
         return runner

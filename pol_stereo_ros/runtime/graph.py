@@ -37,8 +37,7 @@ class InferenceGraph(nn.Module):
 
 def export_onnx(graph: InferenceGraph) -> bytes:
     """A float32 model whose `height` and `width` are free. Fixing them later is much quicker than exporting again."""
-    device = next(graph.parameters()).device
-    example = tuple(torch.ones(size, device=device) for size in ((1, 3, 64, 96), (1, 3, 64, 96), (1, 4)))
+    example = tuple(torch.ones(size) for size in ((1, 3, 64, 96), (1, 3, 64, 96), (1, 4)))
     buffer = io.BytesIO()
     # The tracing exporter, because a node exports at every start and torch.export is far slower.
     with warnings.catch_warnings(), torch.no_grad():

@@ -35,7 +35,7 @@ class TrainSettings(Options):
     learning_rate: float = option(2e-3, "The peak learning rate", between=(0.0, 1.0))
     plain_share: float = option(0.2, "Share of the steps that bypass polarization", between=(0.0, 1.0))
     segmenter_only: bool = option(
-        False, "Train the segmenter alone, which shows it three times as many pixels a second"
+        False, "Train the segmenter alone, which shows it several times as many pixels a second"
     )
     save_every: int = option(100, "Steps between checkpoints", between=(1, 10**8))
     seed: int = option(0, "Seeds the first weights and the crops", between=(0, 2**31 - 1))
