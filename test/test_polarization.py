@@ -73,6 +73,14 @@ def test_a_sharp_unpolarized_edge_is_not_polarized(tilt_deg, limit, place_px):
     assert view_of(frame.astype(np.uint8)).dolp[2:-2, 2:-2].max() < limit
 
 
+def test_four_angles_are_interpolated_only_if_the_camera_has_not(sample):
+    frame = sample.frames[0]
+    split = np.dstack([frame[row::2, column::2] for row, column in ((1, 1), (0, 1), (0, 0), (1, 0))])
+    assert np.array_equal(view_of(split, sensor="angles").stokes, view_of(frame).stokes)
+    aligned = np.dstack([frame[::2, ::2]] * 4)
+    assert view_of(aligned, sensor="angles").stokes[..., 0] == pytest.approx(2 * (aligned[..., 0] / 255), abs=1e-6)
+
+
 def test_polarization_survives_beside_an_edge():
     view = view_of(quantized(mosaic() * np.where(np.arange(64) > 32, 1.5, 0.7)))
     assert np.delete(view.dolp, 16, axis=1) == pytest.approx(0.3, abs=0.06)

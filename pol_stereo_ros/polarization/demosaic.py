@@ -46,6 +46,17 @@ def split_cells(mosaic: Tensor) -> Tensor:
     return torch.nn.functional.pixel_unshuffle(mosaic[None], 2)
 
 
+def are_uninterpolated(cells: Tensor) -> bool:
+    """Whether four angle images [4, h, w] are a mosaic's own pixels, half a cell apart, as some cameras send them.
+
+    Then the difference across a cell follows the brightness slope; once interpolated, it does not.
+    """
+    a, b, c, d = cells[:, ::4]
+    light = a + b + c + d
+    expected = (light[:, 2:] - light[:, :-2]) / 8
+    return bool((expected * (b + d - a - c)[:, 1:-1]).sum() > 0.5 * (expected * expected).sum())
+
+
 def luminance(cells: Tensor) -> Tensor:
     """(R + 2G + B) / 4 at every cell of a colour mosaic [4, h, w], whatever the phase of its Bayer pattern."""
     padded = torch.nn.functional.pad(cells, (1, 1, 1, 1), mode="reflect")

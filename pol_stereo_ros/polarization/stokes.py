@@ -82,7 +82,12 @@ def compute_stokes(
         stokes = demosaic.stokes_from_cells(planes, settings.cell_deg(offset_px), edge_guard)
         saturated = _grown(_grown(saturated)) if settings.sensor == "color" else _grown(saturated)
     elif settings.sensor == "angles":
-        stokes = torch.stack([planes.sum(0) / 2, planes[0] - planes[2], planes[1] - planes[3]])
+        cell_deg = settings.cell_deg()
+        cells = planes[[angle // 45 for angle in cell_deg]]
+        if demosaic.are_uninterpolated(cells):
+            stokes, saturated = demosaic.stokes_from_cells(cells, cell_deg, edge_guard), _grown(saturated)
+        else:
+            stokes = torch.stack([planes.sum(0) / 2, planes[0] - planes[2], planes[1] - planes[3]])
     else:
         grey = planes[0] if len(planes) == 1 else torch.tensordot(planes.new_tensor(_LUMA), planes, 1)
         stokes = functional.pad(2 * grey[None], (0, 0, 0, 0, 0, 2))
