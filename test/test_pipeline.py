@@ -35,6 +35,15 @@ def test_no_points_float_at_a_depth_step(pipeline):
     assert not ((depth_m > 0.45) & (depth_m < 0.68)).any()
 
 
+def test_a_thin_stem_keeps_its_depth(pipeline):
+    (left, right), bowl = wall(46), quantized(0.4 * texture((256, 100), seed=5), 8)
+    shape = np.zeros((256, 100), bool)
+    shape[30:110], shape[110:210, 43:57], shape[210:226, 10:90] = True, True, True
+    left[:, 250:350][shape], right[:, 190:290][shape] = bowl[shape], bowl[shape]
+    stem_m = pipeline(left, right, cameras()).depth_m[55:105, 147:153]
+    assert (np.abs(stem_m - 0.6) < 0.03).any(1).mean() > 0.9
+
+
 def test_bit_depth_and_alignment_do_not_change_depth(pipeline, sample):
     reference = pipeline(*sample.frames, sample.cameras)
     for shift in (4, 8):

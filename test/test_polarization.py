@@ -6,6 +6,7 @@ from support import light, mosaic, quantized
 
 from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.errors import InputError
+from pol_stereo_ros.polarization.demosaic import are_uninterpolated, split_cells
 from pol_stereo_ros.polarization.sensor import SensorSettings
 from pol_stereo_ros.polarization.stokes import aolp_rad, compute_stokes
 from pol_stereo_ros.polarization.view import PolarizationView
@@ -132,6 +133,15 @@ def assert_agrees_with_polanalyser(path, out):
 @pytest.mark.parametrize("name", ["carps_IMX250MZR", "fruits_IMX250MZR", "polarizer_IMX250MZR", "through_glass_12bit"])
 def test_real_frames_agree_with_polanalyser(data, tmp_path, name):
     assert_agrees_with_polanalyser(data / f"frames/{name}.png", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["carps_IMX250MZR", "fruits_IMX250MZR", "polarizer_IMX250MZR", "through_glass_12bit"])
+def test_real_angle_images_are_told_apart(data, name):
+    polanalyser = pytest.importorskip("polanalyser")
+    frame = cv2.imread(str(data / f"frames/{name}.png"), cv2.IMREAD_UNCHANGED)
+    interpolated = np.float32(polanalyser.demosaicing(frame, polanalyser.COLOR_PolarMono))[[2, 1, 3, 0]]
+    assert are_uninterpolated(split_cells(torch.from_numpy(np.float32(frame))))
+    assert not are_uninterpolated(torch.from_numpy(interpolated))
 
 
 def test_a_sweep_of_angles_agrees_with_polanalyser(tmp_path):

@@ -53,8 +53,9 @@ def are_uninterpolated(cells: Tensor) -> bool:
     """
     a, b, c, d = cells[:, ::4]
     light = a + b + c + d
-    expected = (light[:, 2:] - light[:, :-2]) / 8
-    return bool((expected * (b + d - a - c)[:, 1:-1]).sum() > 0.5 * (expected * expected).sum())
+    # Both are differenced once more, so that broad true polarization has no say.
+    expected, found = (light[:, 2:] - light[:, :-2]).diff() / 8, (b + d - a - c)[:, 1:-1].diff()
+    return bool((expected * found).sum() > 0.5 * (expected * expected).sum())
 
 
 def luminance(cells: Tensor) -> Tensor:
