@@ -42,7 +42,8 @@ class StereoResult:
 
     @cached_property
     def objects(self) -> GlassObjects:
-        return find_objects(self.mask, self.guessed_disparity_px, self.points_m, self.settings.min_object_px)
+        threshold, min_px = self.settings.transparency_threshold, self.settings.min_object_px
+        return find_objects(self.transparency, threshold, self.guessed_disparity_px, self.points_m, min_px)
 
     @cached_property
     def overlay(self) -> np.ndarray:

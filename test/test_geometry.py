@@ -108,7 +108,7 @@ def test_overlapping_glasses_are_two_objects_and_a_stem_joins_its_foot():
     depth_m[40:200, 100:160], depth_m[80:180, 140:190] = 0.8, 0.6
     depth_m[40:90, 300:340] = depth_m[90:150, 319:322] = depth_m[150:160, 300:340] = depth_m[5:10, 5:10] = 0.7
     mask, points_m = depth_m < 1, points_from_depth(depth_m, cameras()[0])
-    labels, boxes = find_objects(mask, 36 / depth_m, points_m, 150)
+    labels, boxes = find_objects(0.9 * mask, 0.5, 36 / depth_m, points_m, 150)
     assert [labels[at] for at in ((50, 110), (100, 170), (60, 320), (120, 320), (155, 320), (7, 7))] == [
         1,
         2,
@@ -117,6 +117,7 @@ def test_overlapping_glasses_are_two_objects_and_a_stem_joins_its_foot():
         3,
         0,
     ]
+    assert find_objects(0.6 * mask, 0.5, 36 / depth_m, points_m, 150).boxes == []
     assert (labels[20:] > 0).sum() == mask[20:].sum()
     assert boxes[1].centre_m == pytest.approx([-0.091, 0.002, 0.6], abs=0.003)
     assert boxes[1].size_m == pytest.approx([0.1, 0.05, 0], abs=0.004)

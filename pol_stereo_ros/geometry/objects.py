@@ -46,12 +46,16 @@ def _box(label: int, points_m: np.ndarray) -> Box:
     return Box(label, axes @ (low + high) / 2, axes, np.maximum(high - low, 1e-3))
 
 
-def find_objects(mask: np.ndarray, disparity_px: np.ndarray, points_m: np.ndarray, min_px: int) -> GlassObjects:
-    """From a glass mask and a dense disparity [H, W], and the trusted points [H, W, 3]."""
-    parts = _instances(mask, disparity_px, min_px)
+def find_objects(
+    probability: np.ndarray, threshold: float, disparity_px: np.ndarray, points_m: np.ndarray, min_px: int
+) -> GlassObjects:
+    """From the glass probability and a dense disparity [H, W], and the trusted points [H, W, 3]."""
+    parts = _instances(probability > threshold, disparity_px, min_px)
     known = np.isfinite(points_m[..., 2])
     areas, n_points = np.bincount(parts.ravel()), np.bincount(parts[known], minlength=parts.max() + 1)
-    kept = [part for part in np.argsort(-areas, kind="stable") if part and n_points[part] >= _MIN_POINTS]
+    # A patch that barely passes the threshold is masked, to be safe, but nothing should reach for it.
+    sure = np.bincount(parts.ravel(), probability.ravel()) >= areas * (1 + threshold) / 2
+    kept = [part for part in np.argsort(-areas, kind="stable") if part and sure[part] and n_points[part] >= _MIN_POINTS]
     label_of = np.zeros(len(areas), np.uint16)
     label_of[kept] = np.arange(1, len(kept) + 1)
     labels = label_of[parts]
