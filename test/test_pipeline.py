@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -5,6 +6,7 @@ from support import cameras, quantized, texture, wall
 
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.settings import StereoSettings
+from pol_stereo_ros.training.scenes import Scene
 
 
 def test_the_bundled_glass_is_masked_and_stands_in_front(pipeline, sample):
@@ -42,6 +44,18 @@ def test_a_thin_stem_keeps_its_depth(pipeline):
     left[:, 250:350][shape], right[:, 190:290][shape] = bowl[shape], bowl[shape]
     stem_m = pipeline(left, right, cameras()).depth_m[55:105, 147:153]
     assert (np.abs(stem_m - 0.6) < 0.03).any(1).mean() > 0.9
+
+
+def test_the_stems_of_wine_glasses_stay(pipeline, data):
+    errors_m = []
+    for number in (102, 103, 105, 106):
+        scene = Scene(data / f"glass/scene{number}")
+        depth_m, glass = scene.truth((512, 384))
+        thin = glass & (cv2.morphologyEx(glass.astype(np.uint8), cv2.MORPH_OPEN, np.ones((1, 11))) == 0)
+        stems = cv2.morphologyEx(thin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 3))) > 0
+        errors_m += np.abs(pipeline(*scene.frames(), scene.cameras()).depth_m - depth_m)[stems].tolist()
+    assert len(errors_m) > 200
+    assert np.mean(np.array(errors_m) < 0.03) > 0.5
 
 
 def test_bit_depth_and_alignment_do_not_change_depth(pipeline, sample):

@@ -1,5 +1,6 @@
 """Two raw polarization streams in; depth, masks and clouds out."""
 
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from .camera_node import CameraNode
 from .capture import CaptureService
 from .outputs import POLARIZATION, RECTIFIED_INFO, STEREO, Outputs
 from .settings import StereoNodeSettings
+
+_INFO_GRACE_S = 2.0  # the first images may overtake their camera_info
 
 
 class StereoNode(CameraNode[StereoNodeSettings]):
@@ -35,6 +38,7 @@ class StereoNode(CameraNode[StereoNodeSettings]):
         )
         self._snapshot = Outputs(self, STEREO, "snapshot/", latched=True)
         self._snapshot_polarization = Outputs(self, POLARIZATION, "snapshot/", latched=True)
+        self._first_frame_s = 0.0
         self._capture = CaptureService(self)
 
     def wanted(self) -> bool:
@@ -59,6 +63,7 @@ class StereoNode(CameraNode[StereoNodeSettings]):
 
     def process(self, frames: list[np.ndarray], header: Header, taken_after_ns: int) -> None:
         settings = self._pipeline.settings = self.parameters.current
+        self._first_frame_s = self._first_frame_s or time.monotonic()
         try:
             frontend, views = self._pipeline.rectify(frames[0], frames[1], self._calibration())
         except InputError:
@@ -67,6 +72,8 @@ class StereoNode(CameraNode[StereoNodeSettings]):
                 self._polarization.publish(
                     PolarizationView(compute_stokes(frames[0], settings, offset_px=offset_px), settings), header
                 )
+            if None in self.cameras and time.monotonic() - self._first_frame_s < _INFO_GRACE_S:
+                return
             raise
         self.judge_exposure(frames[0], views)
         view, capturing = PolarizationView(views[0], settings), self._capture.waiting(taken_after_ns)
