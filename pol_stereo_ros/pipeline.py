@@ -85,26 +85,18 @@ class StereoPipeline:
         possible = finite & left_covered & ~right_blind & seen & in_range & ~flying(disparity_px)
         confidence = confidence * possible
         trusted_px = torch.where(possible & (confidence >= settings.min_confidence), disparity_px, torch.nan)
-        planes = [
-            trusted_px,
-            confidence,
-            torch.where(seen, occlusion, 1),
-            transparency * left_covered,
-            disparity_px,
-            finite,
-        ]
-        images = torch.stack(planes).cpu().numpy()  # the frame's one download
-        return StereoResult(
-            settings=settings,
-            rig=rig,
-            view=PolarizationView(views[0], settings),
-            disparity_px=without_speckles(images[0]),
-            confidence=images[1],
-            occlusion=images[2],
-            transparency=images[3],
-            guessed_disparity_px=images[4],
-            broken_share=1 - float(images[5].mean()),
-        )
+        planes = {
+            "disparity_px": trusted_px,
+            "confidence": confidence,
+            "occlusion": torch.where(seen, occlusion, 1),
+            "transparency": transparency * left_covered,
+            "guessed_disparity_px": disparity_px,
+            "finite": finite,
+        }
+        images = dict(zip(planes, torch.stack(list(planes.values())).cpu().numpy(), strict=True))  # one download
+        images["disparity_px"] = without_speckles(images["disparity_px"])
+        broken_share = 1 - float(images.pop("finite").mean())
+        return StereoResult(settings, rig, PolarizationView(views[0], settings), broken_share=broken_share, **images)
 
     def __call__(self, left: np.ndarray, right: np.ndarray, cameras: tuple[Camera, Camera]) -> StereoResult:
         """`left` and `right` are uint8 or uint16 frames [H, W] or [H, W, C], as the sensor setting says."""

@@ -19,7 +19,7 @@ from ..geometry.camera import Camera
 from ..io.buffers import camera_from_info, decode_image, stamp_ns
 from ..io.files import ANGLE_NAMES, stack_angles
 from ..io.pairing import ClockFollower, Pairer
-from ..polarization.stokes import StokesImage
+from ..polarization.stokes import StokesImage, compute_stokes
 from .health import Health, Rate, exposure
 from .parameters import Parameters
 from .settings import DEFAULT_FRAME, CameraNodeSettings
@@ -91,6 +91,11 @@ class CameraNode(Node, Generic[Settings]):
     def poll(self) -> None:
         for subscription in (*self._images, *self.infos):
             subscription.follow()
+
+    def unrectified(self, frame: np.ndarray) -> StokesImage:
+        """The first camera's Stokes image, which needs no calibration."""
+        camera = self.cameras[0]
+        return compute_stokes(frame, self.parameters.current, offset_px=camera.roi_px[:2] if camera else (0, 0))
 
     def judge_exposure(self, frame: np.ndarray, images: list[StokesImage]) -> None:
         in_doubt = frame.dtype == np.uint16 and self.parameters.current.bit_depth == 16

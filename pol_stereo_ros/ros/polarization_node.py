@@ -3,7 +3,7 @@
 import numpy as np
 from std_msgs.msg import Header
 
-from ..polarization.stokes import compute_stokes, default_device
+from ..polarization.stokes import default_device
 from ..polarization.view import PolarizationView
 from .camera_node import CameraNode
 from .outputs import POLARIZATION, Outputs
@@ -20,7 +20,6 @@ class PolarizationNode(CameraNode[CameraNodeSettings]):
         return self._outputs.wanted()
 
     def process(self, frames: list[np.ndarray], header: Header, taken_after_ns: int) -> None:
-        settings, camera = self.parameters.current, self.cameras[0]
-        image = compute_stokes(frames[0], settings, offset_px=camera.roi_px[:2] if camera else (0, 0))
+        image = self.unrectified(frames[0])
         self.judge_exposure(frames[0], [image])
-        self._outputs.publish(PolarizationView(image, settings), header)
+        self._outputs.publish(PolarizationView(image, self.parameters.current), header)

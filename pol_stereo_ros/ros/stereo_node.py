@@ -11,7 +11,6 @@ from ..geometry.rig import check_pair
 from ..io.calibration import read_calibration
 from ..io.recordings import Cameras
 from ..pipeline import StereoPipeline
-from ..polarization.stokes import compute_stokes
 from ..polarization.view import PolarizationView
 from .camera_node import CameraNode
 from .capture import CaptureService
@@ -68,10 +67,7 @@ class StereoNode(CameraNode[StereoNodeSettings]):
             frontend, views = self._pipeline.rectify(frames[0], frames[1], self._calibration())
         except InputError:
             if self._polarization.wanted():  # unrectified, so that a rig can be aimed and calibrated
-                offset_px = self.cameras[0].roi_px[:2] if self.cameras[0] else (0, 0)
-                self._polarization.publish(
-                    PolarizationView(compute_stokes(frames[0], settings, offset_px=offset_px), settings), header
-                )
+                self._polarization.publish(PolarizationView(self.unrectified(frames[0]), settings), header)
             if None in self.cameras and time.monotonic() - self._first_frame_s < _INFO_GRACE_S:
                 return
             raise

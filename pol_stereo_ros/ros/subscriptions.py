@@ -37,12 +37,10 @@ class MatchedSubscription:
         quiet = SubscriptionEventCallbacks(use_default_callbacks=False)
         return self._node.create_subscription(self._kind, self._topic, self._callback, qos, event_callbacks=quiet)
 
-    def _offers(self) -> list[QoSProfile]:
-        return [publisher.qos_profile for publisher in self._node.get_publishers_info_by_topic(self._topic)]
-
     def follow(self) -> None:
         """Call now and then: publishers come and go."""
-        if not (offers := self._offers()):
+        offers = [publisher.qos_profile for publisher in self._node.get_publishers_info_by_topic(self._topic)]
+        if not offers:
             return
         reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
         latched = self._latched and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
@@ -53,10 +51,7 @@ class MatchedSubscription:
         )
         if qos != self._qos:
             self._node.destroy_subscription(self._subscription)
-            self._qos, self._subscription = (
-                qos,
-                self._subscribe(qos),
-            )
+            self._qos, self._subscription = qos, self._subscribe(qos)
 
     def why_silent(self) -> str:
         publishers = self._node.get_publishers_info_by_topic(self._topic)
@@ -65,7 +60,7 @@ class MatchedSubscription:
         if not any(publisher.topic_type.endswith(f"/{self._kind.__name__}") for publisher in publishers):
             return f"{self.name} carries {publishers[0].topic_type}, and not {self._kind.__name__}"
         if self._forced == ReliabilityPolicy.RELIABLE and all(
-            offer.reliability != self._forced for offer in self._offers()
+            publisher.qos_profile.reliability != self._forced for publisher in publishers
         ):
             return f"QoS mismatch on {self.name}: the publisher is best effort, so set reliability to auto"
         return (
