@@ -33,7 +33,8 @@ def write_bag(path, pairs, cameras, storage="MCAP", right_late_ns=0):
                 buffer = encode_image(pair[side]) if isinstance(pair[side], np.ndarray) else pair[side]
                 image = _message("sensor_msgs/Image", header=header, **asdict(buffer))
                 writer.write(images, 10**11 + i * 10**8, STORE.serialize_cdr(image, images.msgtype))
-            roi = _message("sensor_msgs/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False)
+            region = dict(zip(("x_offset", "y_offset", "width", "height"), camera.roi_px, strict=True))
+            roi = _message("sensor_msgs/RegionOfInterest", do_rectify=False, **region)
             lens = {
                 "d": camera.distortion,
                 "k": camera.intrinsics,

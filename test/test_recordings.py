@@ -9,6 +9,7 @@ from support import cameras, wall
 from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.errors import InputError
 from pol_stereo_ros.io.buffers import encode_image
+from pol_stereo_ros.io.calibration import write_camera
 from pol_stereo_ros.io.files import read_image
 from pol_stereo_ros.io.recordings import BagSettings, bag_pairs, folder_pairs
 
@@ -33,6 +34,17 @@ def test_a_damaged_pair_in_a_folder_is_skipped(sample, tmp_path, caplog):
     assert "a/right.png is damaged" in caplog.text
     with pytest.raises(InputError, match="damaged"):
         list(folder_pairs(tmp_path / "a"))
+
+
+def test_calibration_files_take_the_bags_roi(tmp_path):
+    frames = [frame[10:210, 31:431] for frame in wall(40)]
+    recorded = [replace(camera, roi_px=(31, 10, 400, 200)) for camera in cameras(baseline_m=0.03)]
+    flags = ["--bag", str(write_bag(tmp_path / "bag", [frames], recorded)), "--out", str(tmp_path / "out")]
+    for side, camera in zip(("left", "right"), cameras(), strict=True):
+        write_camera(tmp_path / f"{side}.yaml", camera, side)
+        flags += [f"--{side}-info", str(tmp_path / f"{side}.yaml")]
+    main(["infer", *flags, "--backend", "torch"])
+    assert np.nanmedian(read_image(next(tmp_path.glob("out/*/depth.tiff")))) == pytest.approx(0.9, rel=0.005)
 
 
 def test_cameras_on_separate_clocks(tmp_path):

@@ -16,7 +16,7 @@ from ..polarization.stokes import default_device
 from ..polarization.view import PolarizationView
 from ..settings import StereoSettings
 from .flags import add_flags, from_flags
-from .inputs import add_input_flags, file_cameras, file_frames, required
+from .inputs import add_input_flags, bag_cameras, file_cameras, file_frames, required
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -41,7 +41,7 @@ def run(arguments: Namespace) -> None:
         pair = next(bag_pairs(arguments.bag, from_flags(arguments, BagSettings)))
         frames, cameras = (
             [decode_image(x, settings.sensor, settings.bit_depth) for x in pair.images],
-            cameras or pair.cameras,
+            bag_cameras(cameras, pair.cameras),
         )
     else:
         frames = list(file_frames(arguments, settings.is_mosaic))

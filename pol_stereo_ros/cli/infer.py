@@ -17,7 +17,7 @@ from ..pipeline import StereoPipeline
 from ..result import StereoResult
 from ..settings import StereoSettings
 from .flags import add_flags, from_flags
-from .inputs import add_input_flags, file_cameras, file_frames, required
+from .inputs import add_input_flags, bag_cameras, file_cameras, file_frames, required
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -55,7 +55,7 @@ def _run_bag(arguments: Namespace, settings: StereoSettings) -> None:
             bar.update(done - bar.n)
 
         for pair in bag_pairs(arguments.bag, from_flags(arguments, BagSettings), progress):
-            pair_cameras = required(cameras or pair.cameras)
+            pair_cameras = required(bag_cameras(cameras, pair.cameras))
             try:
                 left, right = (decode_image(image, settings.sensor, settings.bit_depth) for image in pair.images)
                 # Numbered as well as stamped, because stamps repeat when a clock jumps back.

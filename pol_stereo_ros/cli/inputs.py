@@ -26,6 +26,13 @@ def file_cameras(arguments: Namespace) -> Cameras | None:
     return read_calibration(*paths) if paths else None
 
 
+def bag_cameras(stored: Cameras | None, recorded: Cameras | None) -> Cameras | None:
+    """Calibration files replace a bag's camera_info, apart from its ROI."""
+    if stored and recorded:
+        return stored[0].read_out_as(recorded[0]), stored[1].read_out_as(recorded[1])
+    return stored or recorded
+
+
 def file_frames(arguments: Namespace, mosaic: bool) -> tuple[np.ndarray, np.ndarray]:
     if not (arguments.left and arguments.right):
         raise InputError("give --left and --right, or --bag")
