@@ -1,10 +1,16 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
 
 pytest.importorskip("numba")
 
+from pol_stereo_ros.geometry.rectify import Rectifier
+from pol_stereo_ros.polarization.stokes import StokesImage
 from pol_stereo_ros.training.render import bvh, camera, optics
-from pol_stereo_ros.training.render.scenes import Rig
+from pol_stereo_ros.training.render.dataset import calibration
+from pol_stereo_ros.training.render.rigs import Rig
 from pol_stereo_ros.training.render.shapes import box, lathe
 from pol_stereo_ros.training.render.world import GLASS, Material, WorldBuilder
 
@@ -55,3 +61,24 @@ def test_the_hierarchy_finds_what_brute_force_does():
         u, v, t = np.linalg.solve(np.stack([b - a, c - a, np.tile(-ray, (300, 1))], -1), -a[..., None])[..., 0].T
         expected = t[(u >= 0) & (v >= 0) & (u + v <= 1) & (t > 0)].min(initial=bvh.FAR)
         assert bvh.intersect(tree, (0.0, 0.0, 0.0), tuple(ray), stack)[1] == pytest.approx(expected)
+
+
+def test_a_verged_camera_rectifies_to_what_a_shifted_one_sees():
+    world = under_a_white_sky(ball(), Material(dark=0, bright=0, coat=1))
+    shifted = replace(LOOKING_UP, baseline_m=0.15, cx_offset_px=30.0)
+    rectified = []
+    for rig in (shifted, replace(shifted, verged=True)):
+        stokes = torch.from_numpy(camera.stokes_image(world, rig, True)).permute(2, 0, 1)
+        rectify = Rectifier(calibration(rig, True), calibration(shifted, True), torch.device("cpu"))
+        rectified.append(rectify(StokesImage(stokes, stokes[0] < 0)).stokes)
+    assert rectified[0][0].min() < 0.1
+    assert (rectified[0] - rectified[1]).abs().mean() < 0.003
+
+
+def test_a_stretched_ball_has_the_normals_of_an_ellipsoid():
+    sphere = ball()
+    centre_m = (sphere.corners.max((0, 1)) + sphere.corners.min((0, 1))) / 2
+    stretched = sphere.warped(lambda points: (points - centre_m) * [3, 1, 1])
+    expected = stretched.corners / [9, 1, 1]
+    cosines = (stretched.normals * expected).sum(-1) / np.linalg.norm(expected, axis=-1)
+    assert np.percentile(cosines, 5) > 0.999

@@ -18,7 +18,7 @@ class RenderSettings(Options):
     glass: float = option(
         1.0, "Scales the share of things that are glass; lower gives more opaque clutter", between=(0.0, 2.0)
     )
-    size: str = option("384x256", "The working size in pixels; the mosaics are twice that")
+    size: str = option("416x320", "The working size in pixels; the mosaics are twice that")
 
 
 def configure(parser: ArgumentParser) -> None:

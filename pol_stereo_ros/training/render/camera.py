@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from .scenes import Rig
+from .rigs import Rig
 from .textures import log_uniform
 from .tracer import trace_stokes, trace_truth
 from .world import World
@@ -12,30 +12,44 @@ from .world import World
 _RAYS_PER_PX = 1.5  # along each axis; a lens blurs what lies between this and the mosaic's 2
 
 
-def _rays(rig: Rig, right: bool, density: float, drop_px: float = 0.0) -> tuple[tuple, np.ndarray]:
-    """The eye, and world directions [H, W, 3] whose length along the optical axis is 1."""
-    width, height = rig.size_px
-    x = (np.arange(round(width * density)) + 0.5) / density - width / 2 - right * rig.cx_offset_px
-    y = (np.arange(round(height * density)) + 0.5) / density - height / 2 + drop_px
-    across, down, forward = rig.world_from_cam.T
-    rays = x[None, :, None] / rig.focal_px * across + (y[:, None, None] / rig.focal_px * down + forward)
-    return tuple(rig.left_eye_m + right * rig.baseline_m * across), rays
+def _eye(rig: Rig, right: bool) -> tuple:
+    return tuple(rig.left_eye_m + right * rig.baseline_m * rig.world_from_cam[:, 0])
+
+
+def _rays(rig: Rig, world_from_cam: np.ndarray, density: float, centre_px: tuple[float, float]) -> np.ndarray:
+    """World directions [H, W, 3] whose length along the optical axis is 1. `centre_px` shifts the principal point."""
+    x, y = (
+        ((np.arange(round(side * density)) + 0.5) / density - side / 2 - shift) / rig.focal_px
+        for side, shift in zip(rig.size_px, centre_px, strict=True)
+    )
+    across, down, forward = world_from_cam.T
+    return x[None, :, None] * across + (y[:, None, None] * down + forward)
 
 
 def stokes_image(world: World, rig: Rig, right: bool, drop_px: float = 0.0) -> np.ndarray:
     """Stokes [2H, 2W, 3] on the sensor, which is misaligned vertically by `drop_px`."""
-    eye, rays = _rays(rig, right, _RAYS_PER_PX, drop_px)
+    pose = rig.world_from_cam @ rig.rectified_from_right if right else rig.world_from_cam
+    rays = _rays(rig, pose, _RAYS_PER_PX, (rig.cx_offset_px * (right and not rig.verged), -drop_px))
     stokes = trace_stokes(
-        world, eye, tuple(rig.world_from_cam[:, 0]), rays.reshape(-1, 3), 1 / (rig.focal_px * _RAYS_PER_PX)
+        world, _eye(rig, right), tuple(pose[:, 0]), rays.reshape(-1, 3), 1 / (rig.focal_px * _RAYS_PER_PX)
     )
     return cv2.resize(stokes.reshape(rays.shape), (2 * rig.size_px[0], 2 * rig.size_px[1]))
 
 
 def truth(world: World, rig: Rig, right: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Depth in metres [H, W] of the first surface, and whether it belongs to a transparent thing."""
-    eye, rays = _rays(rig, right, 1)
-    depth_m, transparent = trace_truth(world, eye, rays.reshape(-1, 3))
+    """Depth in metres [H, W] of the first surface in the rectified view, and whether its object is transparent."""
+    rays = _rays(rig, rig.world_from_cam, 1, (rig.cx_offset_px * right, 0))
+    depth_m, transparent = trace_truth(world, _eye(rig, right), rays.reshape(-1, 3))
     return depth_m.reshape(rays.shape[:2]), transparent.reshape(rays.shape[:2])
+
+
+def defocused(stokes: np.ndarray, depth_m: np.ndarray, focus_m: float, blur_px: float) -> np.ndarray:
+    """Stokes [2H, 2W, 3], blurred by up to `blur_px` where `depth_m` [H, W] lies well behind the focus."""
+    behind = np.nan_to_num((1 - 1.3 * focus_m / depth_m) * 3, nan=1).clip(0, 1)
+    behind = cv2.resize(cv2.erode(behind.astype(np.float32), np.ones((3, 3))), stokes.shape[1::-1])[..., None]
+    # Weighted, so that sharp things in front do not bleed into the background.
+    weight = cv2.GaussianBlur(behind, (0, 0), blur_px).reshape(behind.shape) + 1e-6
+    return stokes + behind * (cv2.GaussianBlur(stokes * behind, (0, 0), blur_px) / weight - stokes)
 
 
 def expose(rng: Generator, views: list[np.ndarray]) -> list[np.ndarray]:

@@ -1,10 +1,12 @@
 """Random things: glassware, and opaque things of the same shapes, so that shape alone never means glass."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 
 from . import outlines
-from .shapes import Mesh, box, hollow, lathe, solid
+from .shapes import Mesh, box, hollow, lathe, solid, turn
 from .textures import log_uniform
 from .world import GLASS, METAL, SCREEN, Material
 
@@ -28,6 +30,17 @@ def paint(rng: Generator, pixel_m: float, blank: float = 0.15) -> Material:
     )
 
 
+def _satin(rng: Generator, material: Material) -> Material:
+    """Moulded plastic, glaze or peel: nearly one colour, under a coat whose soft highlights look much like glass."""
+    return material._replace(
+        dark=material.bright * rng.uniform(0.55, 1),
+        coat=rng.uniform(0.6, 1),
+        roughness=rng.choice([0, 1, 1, 1, 2]),
+        ripple=rng.choice([0, rng.uniform(0, 0.2)]),
+        ripples_per_m=log_uniform(rng, 100, 4000),
+    )
+
+
 def opaque(rng: Generator, pixel_m: float) -> Material:
     material, draw = paint(rng, pixel_m, blank=0.25), rng.random()
     if draw < 0.22:
@@ -40,6 +53,8 @@ def opaque(rng: Generator, pixel_m: float) -> Material:
         return material._replace(kind=SCREEN, stress_rad=rng.uniform(0, np.pi))
     if draw < 0.5:
         return material._replace(ripple=rng.uniform(0, 0.25), ripples_per_m=log_uniform(rng, 60, 600))
+    if draw < 0.7:
+        return _satin(rng, material)
     return material
 
 
@@ -76,20 +91,56 @@ def _vessel(rng: Generator, material: Material, pixel_m: float) -> Parts:
     sides = 36 if rng.random() < 0.93 else int(rng.integers(4, 12))
     parts = [(lathe(hollow(points_m, wall_m, floor_m), sides), material)]
     trim = [paint(rng, pixel_m, blank)._replace(transparent=material.transparent) for blank in (0, 0.8)]
-    if necked and rng.random() < 0.35:
+    if necked and rng.random() < 0.5:
         low_m = height_m * rng.uniform(0.1, 0.4)
-        parts.append((lathe(_sleeve(points_m, low_m, low_m + height_m * rng.uniform(0.12, 0.3), 4e-4), sides), trim[0]))
-    if necked and rng.random() < 0.4:
-        parts.append((lathe(solid(_sleeve(points_m, height_m - 0.012, height_m + 0.004, 0.002)), sides), trim[1]))
+        sleeve_m = _sleeve(points_m, low_m, low_m + height_m * rng.uniform(0.12, 0.38), 4e-4)
+        parts.append((lathe(sleeve_m, sides), trim[0]))
+    draw = rng.random()
+    if necked and draw < 0.55:
+        cap_m = _sleeve(points_m, height_m - rng.uniform(0.008, 0.016), height_m + 0.004, 0.002)
+        parts.append((lathe(solid(cap_m), sides), trim[1]))
+    elif draw > 0.85 and points_m[-1, 0] > 1.2 * points_m[0, 0] and floor_m < 0.02 and not necked:
+        lift_m = np.array([0, 0, max(floor_m, height_m * rng.uniform(0.2, 0.4))])
+        parts.append((parts[0][0].moved(np.eye(3), lift_m), material))  # nested in another of its kind
+    elif 0.75 < draw < 0.85:
+        straw = box((0.005, 0.005, height_m * rng.uniform(0.8, 1.2))).moved(
+            turn(0.7 * points_m[-1, 0] / height_m, 0, 0), np.array([0, 0, floor_m])
+        )
+        parts.append((straw, paint(rng, pixel_m, blank=0.8)))
     return parts
+
+
+def _dents(rng: Generator, size_m: float, slope: float) -> Callable[[np.ndarray], np.ndarray]:
+    waves, phases = rng.normal(0, 1.1 / size_m, (3, 5)), rng.uniform(0, 7, 5)
+    heights = rng.normal(0, slope, (5, 3)) / np.linalg.norm(waves, axis=0).clip(min=1 / size_m)[:, None]
+    return lambda points: points + np.sin(points @ waves + phases) @ heights
+
+
+def lump(rng: Generator, radius_m: float) -> Mesh:
+    """A closed shape with no symmetry, from a pebble to a sausage, as toys, tools and food have."""
+    angle, length = np.linspace(0, np.pi, 25), rng.choice([rng.uniform(0.7, 1.2), rng.uniform(1.2, 4)])
+    girth = np.sin(angle).clip(min=0) ** rng.uniform(0.4, 1) / np.sqrt(length)
+    bend_per_m = rng.normal(0, 0.15 / radius_m)
+    mesh = lathe(radius_m * np.stack([girth, -np.cos(angle) * np.sqrt(length)], 1), 28)
+    mesh = mesh.warped(_dents(rng, radius_m, rng.uniform(0.02, 0.2)))
+    mesh = mesh.warped(lambda points: points + bend_per_m * points[..., 2:] ** 2 * [1, 0, 0])
+    mesh = mesh.moved(turn(np.pi / 2 * (length > 1.2), 0, 0), np.zeros(3))
+    return mesh.moved(np.eye(3), np.array([0, 0, -mesh.corners[..., 2].min()]))
 
 
 def thing(rng: Generator, transparent: bool, pixel_m: float) -> Parts:
     """An object of tabletop size, standing on z = 0."""
     material = _clear(rng) if transparent else opaque(rng, pixel_m)
-    family = rng.choice(4, p=[0.72, 0.12, 0.08, 0.08] if transparent else [0.42, 0.06, 0.34, 0.18])
+    family = rng.choice(5, p=[0.76, 0.1, 0.06, 0.06, 0.02] if transparent else [0.3, 0.05, 0.22, 0.08, 0.35])
     if family == 0:
-        return _vessel(rng, material, pixel_m)
+        parts = _vessel(rng, material, pixel_m)
+        if rng.random() < 0.85:
+            return parts
+        dents = _dents(rng, 0.03, 0.06)
+        return [(mesh.warped(dents), finish) for mesh, finish in parts]
+    if family == 4:
+        finish = material if transparent or rng.random() < 0.4 else _satin(rng, paint(rng, pixel_m))
+        return [(lump(rng, rng.uniform(0.02, 0.055)), finish)]
     if family == 1:
         return [(box((rng.uniform(0.07, 0.26), rng.uniform(0.002, 0.01), rng.uniform(0.07, 0.22))), material)]
     if family == 2:

@@ -1,7 +1,9 @@
 """Triangle meshes of boxes and of surfaces of revolution, standing on z = 0."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 _SMOOTH_COS = 0.8  # sharper corners of a profile stay creases
@@ -14,6 +16,18 @@ class Mesh(NamedTuple):
 
     def moved(self, rotation: np.ndarray, offset_m: np.ndarray) -> "Mesh":
         return Mesh(self.corners @ rotation.T + offset_m, self.normals @ rotation.T, self.uv_m)
+
+    def warped(self, warp: Callable[[np.ndarray], np.ndarray]) -> "Mesh":
+        """Bent by a smooth map of points [..., 3]. Normals follow the cofactors of its Jacobian."""
+        corners = warp(self.corners)
+        x, y, z = ((warp(self.corners + step) - corners) / 1e-6 for step in 1e-6 * np.eye(3))
+        cofactors = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], -2)
+        return Mesh(corners, _normalized((self.normals[..., None] * cofactors).sum(-2)), self.uv_m)
+
+
+def turn(*axis_rad: float) -> np.ndarray:
+    """The rotation [3, 3] about an axis, by its length."""
+    return cv2.Rodrigues(np.array(axis_rad, float))[0]
 
 
 def _triangles(quads: np.ndarray) -> np.ndarray:
