@@ -1,30 +1,23 @@
 """Two frames in, one result out. The nodes, the command line and the benchmarks all call this."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from .assets import bundled_sample, bundled_weights
+from .assets import bundled_sample
 from .frontend import Frontend, frame_size_px
 from .geometry.camera import Camera
 from .geometry.depth import featureless, flying, seen_by_right, without_speckles
 from .geometry.rig import StereoRig
 from .io.calibration import read_calibration
 from .io.files import read_image
-from .network.checkpoint import load_weights
-from .network.model import PolS2M2
+from .network.checkpoint import load_model
 from .options import parse_size
 from .polarization.stokes import StokesImage
 from .polarization.view import PolarizationView
 from .result import StereoResult
 from .runtime.backends import Network
 from .settings import StereoSettings
-
-
-def load_model(weights: str) -> PolS2M2:
-    return load_weights(Path(weights).expanduser() if weights else bundled_weights())
 
 
 def _network_inputs(

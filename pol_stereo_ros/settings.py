@@ -12,7 +12,9 @@ from .polarization.sensor import SensorSettings
 class StereoSettings(SensorSettings):
     polarization: bool = option(True, "Use polarization; without it this is plain stereo, and the glass mask is empty")
     working_size: str = option("640x512", "Images are scaled down to fit this size in pixels, and never up")
-    weights: str = option("", "A safetensors file; empty for the bundled weights")
+    weights: str = option(
+        "", "A weights file, or s2m2-s, -m, -l or -xl (non-commercial); empty for the bundled weights"
+    )
     backend: str = option(
         "auto",
         "auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else ONNX Runtime on the CPU",

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.files import write_atomically
+from ..network.checkpoint import load_model
 from ..options import parse_size
-from ..pipeline import load_model
 from ..runtime.backends import choose_backend
 from ..runtime.graph import InferenceGraph, export_onnx, padded_shape
 from ..runtime.onnx_runtime import fixed_shape

@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 
 from ..errors import InputError
-from ..network.checkpoint import load_weights
+from ..network.checkpoint import load_model
 from ..network.config import NetworkConfig
 from ..network.model import PolS2M2
 from ..training.loop import WEIGHTS_NAME, TrainSettings, train
@@ -17,7 +17,7 @@ from .flags import add_flags, from_flags
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("scenes", type=Path, nargs="+", help="folders of scenes")
     parser.add_argument("--out", type=Path, required=True, help="the run's folder; a run that is found there resumes")
-    parser.add_argument("--start-from", type=Path, help="weights to fine-tune, in place of random ones")
+    parser.add_argument("--start-from", help="weights to fine-tune: a file, or s2m2-s, -m, -l or -xl")
     add_flags(parser, TrainSettings)
     add_flags(parser, NetworkConfig)
 
@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> None:
     scenes = [scene for root in arguments.scenes for scene in find_scenes(root)]
     torch.manual_seed(settings.seed)
     torch.set_flush_denormal(True)
-    model = load_weights(arguments.start_from) if arguments.start_from else PolS2M2(config)
+    model = load_model(arguments.start_from) if arguments.start_from else PolS2M2(config)
     if config not in (model.config, NetworkConfig()):
         raise InputError(
             f"{arguments.start_from} fixes the network's switches, and they differ from the flags: {model.config}"

@@ -1,18 +1,23 @@
 """Weights files: safetensors, with the format version and the network's configuration as metadata."""
 
 import json
+import logging
 from dataclasses import asdict
 from pathlib import Path
 
 import safetensors
 import safetensors.torch
 import torch
+from torch import Tensor
 
+from ..assets import bundled_weights
 from ..errors import InputError
 from ..io.files import write_atomically
-from .config import NetworkConfig
+from .config import PUBLISHED_SIZES, NetworkConfig
 from .model import PolS2M2
+from .published import checkpoint as published
 
+_log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _KEY = "pol_stereo_ros"
 
@@ -42,6 +47,10 @@ def load_weights(path: Path) -> PolS2M2:
         raise InputError(
             f"{path} has format version {header['version']}, and this release reads {FORMAT_VERSION}: upgrade"
         )
+    return _filled(model, tensors, path)
+
+
+def _filled(model: PolS2M2, tensors: dict[str, Tensor], path: Path) -> PolS2M2:
     expected, found = ({(name, x.shape) for name, x in group.items()} for group in (model.state_dict(), tensors))
     if expected != found:
         raise InputError(
@@ -51,3 +60,26 @@ def load_weights(path: Path) -> PolS2M2:
         raise InputError(f"the weights in {path} hold NaN or infinity")
     model.load_state_dict(tensors)
     return model.eval()
+
+
+def _load_published(path: Path) -> PolS2M2:
+    """The authors' matcher, beside the bundled segmenter."""
+    if not path.is_file():
+        raise InputError(f"the weights file {path} does not exist")
+    config, tensors = published.read_tensors(path)
+    model = PolS2M2(config)
+    tensors = {f"matcher.{name}": x for name, x in (published.our_additions(model.matcher) | tensors).items()}
+    return _filled(model, tensors | load_weights(bundled_weights()).segmenter.state_dict(prefix="segmenter."), path)
+
+
+def load_model(weights: str) -> PolS2M2:
+    """The network that a `weights` setting names: the bundled one, a file, or a published size such as s2m2-s."""
+    sizes = {f"s2m2-{size.lower()}": size for size in PUBLISHED_SIZES}
+    path = Path(weights).expanduser() if weights else bundled_weights()
+    if weights.lower() in sizes:
+        model = _load_published(published.download(sizes[weights.lower()]))
+    else:
+        model = _load_published(path) if path.suffix in published.SUFFIXES else load_weights(path)
+    if model.config.matcher in PUBLISHED_SIZES:
+        _log.warning("S2M2's published weights, and weights tuned from them, are CC BY-NC 4.0: no commercial use")
+    return model

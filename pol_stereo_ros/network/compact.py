@@ -1,7 +1,5 @@
 """The compact matcher: S2M2's stages, at a size that a CPU can run and train."""
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -11,19 +9,10 @@ from .correlation import Correlation
 from .encoder import CHANNELS, Encoder
 from .injections import PolarizationCue
 from .layers import conv, conv_relu, packed, squashed
+from .output import MatcherOutput
 from .refiners import GlobalRefiner, LocalRefiner
 from .sinkhorn import best_matches, transport
 from .upsampler import Upsampler
-
-
-class MatcherOutput(NamedTuple):
-    """What every matcher returns, for the left view."""
-
-    match_px: Tensor  # [B, 1, H, W] x_left - x_right
-    confidence_logit: Tensor  # [B, 1, H, W] that the match is within 2 px
-    occlusion_logit: Tensor  # [B, 1, H, W] that the right camera does not see the pixel
-    plan: Tensor  # [B, H/4, W/4, W/4] Sinkhorn's probabilities, for the loss
-    stages_px: list[Tensor]  # [B, 1, H/4, W/4] each, in full-size pixels, for the loss
 
 
 class CompactMatcher(nn.Module):

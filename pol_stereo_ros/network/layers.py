@@ -68,6 +68,12 @@ def squashed(difference: Tensor) -> Tensor:
     return difference / (1 + difference.abs() / 2)
 
 
+def logit(probability: Tensor, margin: float = 1e-6) -> Tensor:
+    """The logit of a probability that is kept `margin` away from 0 and 1."""
+    probability = probability.clamp(margin, 1 - margin)
+    return torch.log(probability / (1 - probability))
+
+
 def packed(*planes: Tensor) -> Tensor:
     """Concatenated channels, in the memory order that convolutions run fastest on."""
     return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)

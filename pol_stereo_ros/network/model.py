@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from .compact import CompactMatcher, MatcherOutput
+from .compact import CompactMatcher
 from .config import NetworkConfig
 from .injections import PolarizationCue
 from .inputs import intensity_planes, polarization_planes
 from .layers import packed
+from .output import MatcherOutput
+from .published.matcher import PublishedMatcher, photograph
 from .segmenter import Segmentation, Segmenter
 
 SIZE_MULTIPLE = 32
@@ -18,11 +20,15 @@ class PolS2M2(nn.Module):
         super().__init__()
         self.config = config
         self.segmenter = Segmenter()
-        self.matcher = CompactMatcher(config)
+        self.matcher = CompactMatcher(config) if config.matcher == "compact" else PublishedMatcher(config)
+
+    def _polarization(self, stokes: Tensor) -> Tensor:
+        planes = polarization_planes(stokes)
+        return planes if self.config.see_polarization else torch.zeros_like(planes)
 
     def segment(self, stokes: Tensor) -> Segmentation:
         """Single views [B, 3, H, W], without the matcher."""
-        return self.segmenter(packed(intensity_planes(stokes), polarization_planes(stokes)))
+        return self.segmenter(packed(intensity_planes(stokes), self._polarization(stokes)))
 
     def forward(
         self, left: Tensor, right: Tensor, rig: Tensor, polarized: bool = True
@@ -34,10 +40,12 @@ class PolS2M2(nn.Module):
         """
         stokes = torch.cat([left, right]).contiguous()
         intensity, cue, seen = intensity_planes(stokes), None, None
+        published = isinstance(self.matcher, PublishedMatcher)
         if polarized:
-            planes = polarization_planes(stokes)
+            planes = self._polarization(stokes)
             seen = self.segmenter(packed(intensity, planes))
-            if self.config.inject_input or self.config.inject_fusion or self.config.inject_correlation:
+            injected = self.config.inject_input or self.config.inject_fusion or self.config.inject_correlation
+            if injected or published:  # the latter guards the glass in any case
                 # Detached, so that it stays the probability of glass and does not bend to suit the matcher.
                 cue = PolarizationCue(planes, torch.sigmoid(seen.glass_logit.detach()), seen.relief, seen.features)
-        return self.matcher(packed(intensity), rig, cue), seen
+        return self.matcher(packed(photograph(stokes) if published else intensity), rig, cue), seen

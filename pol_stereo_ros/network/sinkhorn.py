@@ -52,8 +52,8 @@ def best_matches(plan: Tensor, radius: int) -> Matches:
 
 
 def look_up(volume: Tensor, match: Tensor) -> Tensor:
-    """Interpolate `volume` [B, H, W, W] at matches [B, N, H, W]; 0 outside the right view."""
-    width = volume.shape[-1]
+    """Interpolate `volume` [B, H, W, W'] at matches [B, N, H, W]; 0 outside the right view."""
+    width = volume.shape[-2]
     right_x = (torch.arange(width, device=volume.device) - match).permute(0, 2, 3, 1)
     taps = torch.cat([right_x.floor(), right_x.floor() + 1], -1)
     shares = 1 - (taps - torch.cat([right_x, right_x], -1)).abs()

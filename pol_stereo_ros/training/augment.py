@@ -27,7 +27,7 @@ def photometric(rng: Generator, stokes: Tensor, polarized: bool) -> Tensor:
     light = stokes[:, :1].clamp(min=1e-3)
     ratios = stokes[:, 1:] / light * rng.uniform(0.6, 1.2)
     if rng.random() < 0.4:
-        ratios = ratios + rng.uniform(0, 0.04) * _field(rng, 1, 2, size)  # partly polarized light
+        ratios = ratios + rng.uniform(0, 0.27) ** 2 * _field(rng, 1, 2, size)  # partly polarized light
     gamma = rng.uniform(0.6, 1.5) if polarized else rng.uniform(0.4, 1.5)
     light = light**gamma * torch.exp(
         rng.uniform(0, 0.4) * _field(rng, 1, 1, size) + rng.uniform(0, 0.08) * _field(rng, 2, 1, size)

@@ -92,18 +92,19 @@ class CropSampler:
     def __init__(self, scenes: list[Scene]) -> None:
         self._scenes = scenes
         self._polarized = [i for i, scene in enumerate(scenes) if scene.polarized]
-        self._pairs: dict[int, _Pair] = {}
+        self._pairs: dict[Scene, _Pair] = {}
 
     def _draw(self, rng: Generator, polarized: bool) -> _Pair:
         """By preference, some glass but no heap of it for the polarized path, and none for the plain one."""
         for _ in range(4):
             index = int(rng.choice(self._polarized) if polarized else rng.integers(len(self._scenes)))
-            if index not in self._pairs:
+            scene = self._scenes[index]
+            if scene not in self._pairs:
                 # Cameras that demosaic for themselves have no edge guard, and the network must serve them too.
-                self._pairs[index] = _load(self._scenes[index], edge_guard=index % 4 > 0)
-            pair = self._pairs[index]
+                self._pairs[scene] = _load(scene, edge_guard=index % 4 > 0)
+            pair = self._pairs[scene]
             share = pair.glass[0, 0, ::8, ::8].float().mean().item()
-            if (0.01 < share < 0.35 if polarized else share == 0) or rng.random() < (0.35 if polarized else 0.15):
+            if (0.01 < share < 0.45 if polarized else share == 0) or rng.random() < (0.35 if polarized else 0.15):
                 break
         return pair
 

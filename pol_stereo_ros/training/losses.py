@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..network.compact import MatcherOutput
+from ..network.output import MatcherOutput
 from ..network.segmenter import Segmentation
 from ..network.sinkhorn import look_up
 from .data import Batch
