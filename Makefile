@@ -1,16 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TENSORRT_VERSIONS := 10.3.0 11.4.0.106
 # The virtual environment brings its own ROS, which a sourced one must not shadow.
 unexport PYTHONPATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION LD_LIBRARY_PATH
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint setup gpu
 
 demo: setup
 	$(BIN)/pol-stereo demo
 
-test: lint
+test: lint $(TENSORRT_VERSIONS:%=.venv/tensorrt/%)
 	$(BIN)/pytest
+
+# On a machine with an NVIDIA GPU, in an environment that has PyTorch for CUDA, pytest and, if wanted, TensorRT.
+gpu:
+	$(PYTHON) -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'PyTorch sees no NVIDIA GPU')"
+	$(PYTHON) -m pytest -rs test/test_gpu.py
+	$(PYTHON) -m pol_stereo_ros bench --rounds 100
 
 lint: setup
 	$(BIN)/ruff check .
@@ -22,5 +29,9 @@ setup: .venv/installed
 .venv/installed: setup.py constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -c constraints.txt setuptools wheel
-	$(BIN)/pip install --quiet -c constraints.txt --no-build-isolation -e '.[ros-wheels,render,test,lint]'
+	$(BIN)/pip install --quiet -c constraints.txt --no-build-isolation -e '.[ros-wheels,bench,hub,test,lint]'
 	touch $@
+
+# TensorRT's bindings without its libraries: the tests read the real names from them. They skip where no wheel fits.
+.venv/tensorrt/%: | .venv/installed
+	-$(BIN)/pip install --quiet --no-deps --target $@ tensorrt-cu12-bindings==$*

@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
-from full_size import full_size_pair
 from rclpy.node import Node
 from rclpy.time import Time
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
+from pol_stereo_ros.benchmarking.frames import full_size_pair
 from pol_stereo_ros.io.buffers import encode_image, stamp_ns
 from pol_stereo_ros.ros.messages import buffer_message, info_message
 from pol_stereo_ros.ros.processes import isolate, node_process

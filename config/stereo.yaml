@@ -37,9 +37,11 @@
     polarization: true
     # Images are scaled down to fit this size in pixels, and never up
     working_size: "640x512"
-    # auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else ONNX Runtime on the CPU
+    # auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else OpenVINO or ONNX Runtime on the CPU
     backend: "auto"
-    # A safetensors file; empty for the bundled weights
+    # Of the learned features on a GPU; a CPU always uses float32
+    precision: "float16"
+    # A weights file, or s2m2-s, -m, -l or -xl (non-commercial); empty for the bundled weights
     weights: ""
 
     ## Thresholds, which `ros2 param set` changes while the node runs

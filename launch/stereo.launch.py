@@ -20,7 +20,7 @@ TOPICS = {
     "right_info_topic": "right/camera_info",
 }
 OVERRIDES = {
-    "backend": "auto, tensorrt, onnxruntime or torch",
+    "backend": "auto, tensorrt, openvino, onnxruntime or torch",
     "left_info": "The left calibration file, or one that holds both cameras",
     "right_info": "The right calibration file",
     "frame_id": "The outputs' frame, and RViz's fixed frame",

@@ -1,7 +1,11 @@
 """Two raw frames to a rectified Stokes pair at the working resolution."""
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 import torch
+from torch import Tensor
 
 from .errors import InputError
 from .geometry.camera import Camera
@@ -9,10 +13,19 @@ from .geometry.rectify import Rectifier
 from .geometry.rig import check_pair, working_rig
 from .limits import check_size
 from .polarization.sensor import SensorSettings
-from .polarization.stokes import StokesImage, compute_stokes
+from .polarization.stokes import StokesImage, raw_frame, stokes_from_raw
+from .runtime.replay import Replay
 
 # Polarization cameras are calibrated on the mosaic or on its half-size intensity, and send either size.
 _CALIBRATION_SCALES = {"mono": (1, 2), "color": (1, 2), "angles": (1, 2, 0.5), "plain": (1,)}
+
+
+class _Kind(NamedTuple):
+    """What a recording of the work takes for granted about a frame, besides its size."""
+
+    dtype: torch.dtype
+    channels: int
+    interleaved: bool
 
 
 def frame_size_px(left: np.ndarray, right: np.ndarray) -> tuple[int, int]:
@@ -39,7 +52,8 @@ class Frontend:
         check_pair(*cameras)
         if sensor.is_mosaic and any(camera.binning != (1, 1) for camera in cameras):
             raise InputError("camera_info reports binning, which averages a mosaic's polarization away: turn it off")
-        self.cameras, self.size_px, self._sensor, self._device = cameras, size_px, sensor, device
+        self.cameras, self.size_px, self.limit_px = cameras, size_px, limit_px
+        self._sensor, self._device = sensor, device
         left, right = (
             camera.fitted(size_px, name, _CALIBRATION_SCALES[sensor.sensor])
             for camera, name in zip(cameras, ("left", "right"), strict=True)
@@ -47,9 +61,18 @@ class Frontend:
         scale = min(0.5 if sensor.is_mosaic else 1, limit_px[0] / size_px[0], limit_px[1] / size_px[1])
         self.rig = working_rig(left, right, (max(round(size_px[0] * scale), 2), max(round(size_px[1] * scale), 2)))
         self.rectifiers = Rectifier(left, self.rig.left, device), Rectifier(right, self.rig.right, device)
+        self._replays: dict[object, Replay] = {}
+
+    def _work(self, kinds: tuple[_Kind, ...], edge_guard: bool, *raws: Tensor) -> list[Tensor]:
+        images = [
+            rectify(stokes_from_raw(raw, kind.interleaved, self._sensor, camera.roi_px[:2], edge_guard))
+            for raw, kind, camera, rectify in zip(raws, kinds, self.cameras, self.rectifiers, strict=True)
+        ]
+        return [*images[0], *images[1]]
 
     def __call__(self, left: np.ndarray, right: np.ndarray, edge_guard: bool = True) -> list[StokesImage]:
-        return [
-            rectify(compute_stokes(frame, self._sensor, self._device, camera.roi_px[:2], edge_guard))
-            for frame, camera, rectify in zip((left, right), self.cameras, self.rectifiers, strict=True)
-        ]
+        checked = [raw_frame(frame, self._sensor) for frame in (left, right)]
+        kinds = tuple(_Kind(raw.dtype, raw.shape[2], interleaved) for raw, interleaved in checked)
+        replay = self._replays.setdefault((kinds, edge_guard), Replay(self._device))
+        planes = replay(partial(self._work, kinds, edge_guard), *(raw for raw, _ in checked))
+        return [StokesImage(*planes[:2]), StokesImage(*planes[2:])]

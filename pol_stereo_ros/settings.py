@@ -17,8 +17,11 @@ class StereoSettings(SensorSettings):
     )
     backend: str = option(
         "auto",
-        "auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else ONNX Runtime on the CPU",
-        choices=("auto", "tensorrt", "onnxruntime", "torch"),
+        "auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else OpenVINO or ONNX Runtime on the CPU",
+        choices=("auto", "tensorrt", "openvino", "onnxruntime", "torch"),
+    )
+    precision: str = option(
+        "float16", "Of the learned features on a GPU; a CPU always uses float32", choices=("float16", "float32")
     )
     min_depth_m: float = option(0.1, "The nearest depth that is reported", between=(0.01, 1000.0), live=True)
     max_depth_m: float = option(100.0, "The farthest depth that is reported", between=(0.01, 1000.0), live=True)

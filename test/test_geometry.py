@@ -85,7 +85,7 @@ def test_flying_pixels_go_and_a_stem_stays():
 def test_speckles_go_and_a_stem_stays():
     disparity_px = np.full((40, 40), 30, np.float32)
     disparity_px[:, 20], disparity_px[5:8, 5:8] = 50, 40
-    assert np.array_equal(np.isnan(without_speckles(disparity_px)), disparity_px == 40)
+    assert np.array_equal(without_speckles(torch.from_numpy(disparity_px)).isnan(), disparity_px == 40)
 
 
 def test_occlusion_lies_left_of_a_near_thing():

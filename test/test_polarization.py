@@ -8,7 +8,7 @@ from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.errors import InputError
 from pol_stereo_ros.polarization.demosaic import are_uninterpolated, split_cells
 from pol_stereo_ros.polarization.sensor import SensorSettings
-from pol_stereo_ros.polarization.stokes import aolp_rad, compute_stokes
+from pol_stereo_ros.polarization.stokes import _compiled_stokes, _tensor_stokes, aolp_rad, compute_stokes
 from pol_stereo_ros.polarization.view import PolarizationView
 
 
@@ -148,3 +148,22 @@ def test_a_sweep_of_angles_agrees_with_polanalyser(tmp_path):
     y, x = np.mgrid[:256, :256]
     cv2.imwrite(str(tmp_path / "sweep.png"), quantized(mosaic((256, 256), 0.2 + x / 1000, y / 256, x)))
     assert_agrees_with_polanalyser(tmp_path / "sweep.png", tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_compiled_demosaic_gives_what_the_tensor_one_does(seed):
+    rng = np.random.default_rng(seed)
+    settings = SensorSettings(
+        bit_depth=12,
+        black_level=rng.choice([0, 0.05]),
+        gamma=rng.choice([1, 0.45]),
+        angle_layout=rng.choice(["90,45,135,0", "45,0,90,135"]),
+        clockwise=bool(rng.integers(2)),
+    )
+    white, kind = ((255, np.uint8), (4095, np.uint16))[seed % 2]
+    raw = torch.from_numpy(rng.integers(white + 1, size=(*2 * rng.integers(1, 30, 2), 1)).astype(kind))
+    cell_deg, guard = settings.cell_deg(rng.integers(2, size=2)), seed % 3 > 0
+    compiled = _compiled_stokes(raw, white, settings, cell_deg, guard)
+    plain = _tensor_stokes(raw, white, True, settings, cell_deg, guard)
+    assert torch.allclose(compiled.stokes, plain.stokes, atol=1e-5)
+    assert torch.equal(compiled.saturated, plain.saturated)

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 import torch
 
-pytest.importorskip("numba")
-
 from pol_stereo_ros.geometry.rectify import Rectifier
 from pol_stereo_ros.polarization.stokes import StokesImage
 from pol_stereo_ros.training.render import bvh, camera, optics

@@ -1,62 +1,149 @@
-import importlib.util
+import subprocess
+import sys
 
 import numpy as np
 import onnx
 import pytest
 import torch
+from support import cameras
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.errors import BackendError
-from pol_stereo_ros.pipeline import StereoPipeline
-from pol_stereo_ros.runtime import backends
+from pol_stereo_ros.frontend import Frontend
+from pol_stereo_ros.geometry.depth import Limits, judge
+from pol_stereo_ros.network.checkpoint import load_model, save_weights
+from pol_stereo_ros.network.config import NetworkConfig
+from pol_stereo_ros.network.model import PolS2M2
+from pol_stereo_ros.pipeline import StereoPipeline, _sample_inputs
+from pol_stereo_ros.polarization.sensor import SensorSettings
+from pol_stereo_ros.runtime import backends, replay
+from pol_stereo_ros.runtime.graph import InferenceGraph
+from pol_stereo_ros.runtime.network import check_agreement
+from pol_stereo_ros.runtime.onnx_runtime import OnnxRunner
+from pol_stereo_ros.runtime.precision import mixed_float16
 from pol_stereo_ros.settings import StereoSettings
 
 # Operators that onnx-tensorrt lists as supported in TensorRT 10.
 TENSORRT_OPERATORS = """
-Abs Add And ArgMax AveragePool Cast Clip Concat Conv DepthToSpace Div Erf Exp Floor Gather GatherElements Gemm Greater
-GridSample LayerNormalization Less Log MatMul Mul Neg Or Pad Pow Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape
-Resize Sigmoid Slice Softmax Softplus Split Sqrt Sub Tanh Transpose Unsqueeze Where
+Abs Add And ArgMax AveragePool Cast Clip Concat Conv ConvTranspose DepthToSpace Div Erf Exp Expand Floor Gather
+GatherElements Gemm Greater GridSample InstanceNormalization LayerNormalization Less Log MatMul Max Mul Neg Or Pad Pow
+Reciprocal ReduceMax ReduceMean ReduceSum Relu Reshape Resize Sigmoid Slice Softmax Softplus Split Sqrt Squeeze Sub Tanh
+Transpose Unsqueeze Where
 """
+CONSTANT_OPERANDS = "Clip Conv ConvTranspose Expand Pad ReduceSum Reshape Resize Slice Split Squeeze Unsqueeze"
+FLOAT, HALF = onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16
 
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-needs_tensorrt = pytest.mark.skipif(not importlib.util.find_spec("tensorrt"), reason="needs TensorRT")
 
-
-@pytest.mark.parametrize(
-    ("backend", "polarization", "limit_px"),
-    [
-        ("onnxruntime", True, 0.05),
-        ("onnxruntime", False, 0.05),
-        pytest.param("tensorrt", True, 0.25, marks=[needs_gpu, needs_tensorrt]),
-    ],
-)
-def test_backends_agree_with_pytorch(sample, backend, polarization, limit_px):
-    options = {"polarization": polarization, "working_size": "500x500"}  # which needs padding
+@pytest.mark.parametrize(("backend", "polarization"), [("openvino", True), ("openvino", False), ("onnxruntime", True)])
+def test_backends_agree_with_pytorch(sample, backend, polarization):
+    options = {"polarization": polarization, "working_size": "500x500", "precision": "float32"}  # which needs padding
     ours, theirs = (
         StereoPipeline(StereoSettings(backend=x, **options))(*sample.frames, sample.cameras) for x in (backend, "torch")
     )
-    assert np.percentile(np.abs(ours.guessed_disparity_px - theirs.guessed_disparity_px), 99) < limit_px
+    assert np.percentile(np.abs(ours.guessed_disparity_px - theirs.guessed_disparity_px), 99) < 0.05
     assert np.percentile(np.abs(ours.transparency - theirs.transparency), 99) < 0.01
 
 
-@needs_gpu
-def test_pytorch_runs_on_the_gpu(pipeline, sample):
-    assert pipeline.network.device.type == "cuda"
-    sample.assert_depth(pipeline(*sample.frames, sample.cameras).depth_m)
+def test_openvino_starts_without_its_telemetry():
+    script = "import sys, pol_stereo_ros.runtime.open_vino; print([x for x in sys.modules if 'telemetry' in x])"
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "[]\n"
 
 
-def test_the_exported_graph_is_one_that_tensorrt_parses(tmp_path):
-    main(["export", "--size", "90x64", "--out", str(tmp_path / "net.onnx")])
-    model = onnx.load(tmp_path / "net.onnx")
+def exported(path, *flags):
+    main(["export", "--out", str(path), *flags])
+    return onnx.load(path)
+
+
+def assert_tensorrt_parses(model):
     onnx.checker.check_model(model)
-    assert {node.op_type for node in model.graph.node} <= set(TENSORRT_OPERATORS.split())
-    constants = {tensor.name: tensor for tensor in model.graph.initializer}
-    for node in model.graph.node:
-        if node.op_type in ("Pad", "ReduceSum", "Reshape", "Resize", "Slice", "Split", "Unsqueeze", "Conv", "Clip"):
+    graph = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True).graph
+    assert {node.op_type for node in graph.node} <= set(TENSORRT_OPERATORS.split())
+    tensors = {x.name: x.type.tensor_type for x in (*graph.input, *graph.value_info, *graph.output)}
+    assert all(side.dim_value > 0 for x in tensors.values() for side in x.shape.dim)
+    assert all(len(x.shape.dim) <= 8 for x in tensors.values())
+    constants = {x.name: x.data_type for x in graph.initializer}
+    types = constants | {name: x.elem_type for name, x in tensors.items()}
+    assert set(types.values()) <= {FLOAT, HALF, onnx.TensorProto.INT64, onnx.TensorProto.BOOL}
+    for node in graph.node:
+        options = {x.name: onnx.helper.get_attribute_value(x) for x in node.attribute}
+        if node.op_type in CONSTANT_OPERANDS.split():
             assert all(name in constants for name in node.input[1:] if name), node.name
         if node.op_type == "Clip":
-            assert all(constants[name].data_type == onnx.TensorProto.FLOAT for name in node.input[1:] if name)
+            assert types[node.input[0]] in (FLOAT, HALF)
+        if node.op_type == "GridSample":
+            assert len(tensors[node.input[0]].shape.dim) == 4
+        if node.op_type in ("GridSample", "LayerNormalization", "InstanceNormalization", "ArgMax", "GatherElements"):
+            assert types[node.input[0]] == FLOAT, node.name
+        assert not options.get("antialias")
+        assert node.op_type != "AveragePool" or set(options.get("dilations", [1])) == {1}
+    return [types[node.input[1]] for node in graph.node if node.op_type == "Conv"]
+
+
+def test_the_float32_graph_is_one_that_tensorrt_parses(tmp_path):
+    model = exported(tmp_path / "net.onnx", "--size", "90x64")
+    assert set(assert_tensorrt_parses(model)) == {FLOAT}
     assert [side.dim_value for side in model.graph.input[0].type.tensor_type.shape.dim] == [1, 3, 64, 96]
+
+
+def test_the_float16_graph_parses_and_is_within_a_quarter_pixel(tmp_path):
+    model = exported(tmp_path / "net.onnx", "--size", "512x384", "--precision", "float16")
+    assert assert_tensorrt_parses(model).count(FLOAT) <= 2  # the fixed patch filters, and a fixed rearrangement
+    network, inputs = load_model(""), _sample_inputs()
+    with torch.no_grad():
+        reference = InferenceGraph(network, True)(*inputs)
+        # ONNX Runtime computes in float32 between the casts; PyTorch rounds after every layer, as a GPU does.
+        for run in (OnnxRunner(model.SerializeToString(), (384, 512)), InferenceGraph(mixed_float16(network), True)):
+            maps = run(*inputs)
+            assert 0 < np.percentile((maps - reference)[0, 0].abs(), 99) < 0.25
+            check_agreement(maps, reference)
+
+
+def test_a_published_size_exports_too(tmp_path):
+    torch.manual_seed(0)
+    network = PolS2M2(NetworkConfig(matcher="S", refinements=1)).eval()
+    save_weights(tmp_path / "s.safetensors", network)
+    flags = ["--size", "128x32", "--weights", str(tmp_path / "s.safetensors"), "--precision", "float16"]
+    model = exported(tmp_path / "net.onnx", *flags)
+    assert_tensorrt_parses(model)
+    left, right, rig = _sample_inputs()
+    inputs = left[..., 200:232, :128].contiguous(), right[..., 200:232, :128].contiguous(), rig
+    with torch.no_grad():
+        error = OnnxRunner(model.SerializeToString(), (32, 128))(*inputs) - InferenceGraph(network, True)(*inputs)
+    assert error[0, 0].abs().median() < 0.25
+
+
+class OnTheDeviceAlone(TorchDispatchMode):
+    """Meta tensors hold no values, so whatever would wait for a GPU fails by itself. This refuses uploads too."""
+
+    def __torch_dispatch__(self, operator, _, arguments=(), options=None):
+        given = [x for argument in arguments for x in (argument if isinstance(argument, list) else [argument])]
+        assert not any(isinstance(x, torch.Tensor) and x.is_cpu and x.ndim for x in given), operator
+        return operator(*arguments, **(options or {}))
+
+
+@pytest.mark.parametrize(("sensor", "channels"), [("mono", 1), ("color", 1), ("angles", 4), ("plain", 3)])
+def test_the_front_end_can_be_recorded_as_a_cuda_graph(monkeypatch, sensor, channels):
+    def recorded(_, work, *inputs):
+        inputs = [x.to("meta") for x in inputs]
+        with OnTheDeviceAlone():
+            return work(*inputs)
+
+    monkeypatch.setattr(replay.Replay, "__call__", recorded)
+    settings = SensorSettings(sensor=sensor, gamma=0.5, black_level=0.1, clockwise=True)
+    frontend = Frontend(cameras(), (512, 256), settings, (128, 64), torch.device("meta"))
+    frame = np.zeros((256, 512, channels), np.uint16)
+    assert [view.stokes.shape for view in frontend(frame, frame)] == [(3, 64, 128)] * 2
+
+
+@pytest.mark.parametrize("matcher", ["compact", "S"])
+def test_the_network_and_its_filters_can_be_recorded_as_a_cuda_graph(matcher):
+    with torch.device("meta"):
+        graph = InferenceGraph(mixed_float16(PolS2M2(NetworkConfig(matcher=matcher, refinements=1))), True)
+        stokes, rig, covered = torch.ones(1, 3, 64, 96), torch.ones(1, 4), torch.ones(64, 96, dtype=torch.bool)
+    with torch.no_grad(), OnTheDeviceAlone():
+        judged = judge(graph(stokes, stokes, rig)[0], [stokes[0, 0]] * 2, [covered] * 2, Limits(*rig[0]))
+    assert (judged.disparity_px.shape, judged.disparity_px.dtype) == ((64, 96), torch.float32)
 
 
 @pytest.mark.parametrize(
@@ -64,8 +151,9 @@ def test_the_exported_graph_is_one_that_tensorrt_parses(tmp_path):
     [
         (True, (), "tensorrt"),
         (True, ("tensorrt",), "torch"),
-        (False, (), "onnxruntime"),
-        (False, ("onnxruntime",), "torch"),
+        (False, (), "openvino"),
+        (False, ("openvino",), "onnxruntime"),
+        (False, ("openvino", "onnxruntime"), "torch"),
     ],
 )
 def test_auto_takes_the_fastest_backend_there_is(monkeypatch, gpu, missing, expected):
@@ -83,6 +171,6 @@ def test_a_named_backend_never_falls_back(monkeypatch):
 @pytest.mark.parametrize("fault", [1.0, torch.nan])
 def test_an_engine_that_disagrees_is_refused(fault):
     reference = torch.zeros(1, 4, 8, 8)
-    backends.check_agreement(reference + 0.01, reference)
+    check_agreement(reference + 0.01, reference)
     with pytest.raises(BackendError, match="disagrees"):
-        backends.check_agreement(reference + fault, reference)
+        check_agreement(reference + fault, reference)

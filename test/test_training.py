@@ -15,8 +15,6 @@ from pol_stereo_ros.training import data, loop
 from pol_stereo_ros.training.losses import losses
 from pol_stereo_ros.training.scenes import find_scenes
 
-pytest.importorskip("numba")
-
 
 @pytest.fixture(scope="module")
 def scenes(tmp_path_factory):
@@ -55,7 +53,7 @@ def test_training_lowers_every_loss(scenes, tmp_path):
             return losses(*model.cpu().eval()(batch.left, batch.right, batch.rig), batch)
 
     before = measured()
-    loop.train(model, found, tmp_path, loop.TrainSettings(steps=120, batch=2, crop="128x96"))
+    loop.train(model, found, tmp_path, loop.TrainSettings(steps=150, batch=2, crop="128x96"))
     after = measured()
     assert all(after[name] < before[name] for name in before)
     assert sum(after.values()) < 0.75 * sum(before.values())

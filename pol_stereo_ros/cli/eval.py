@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ..io.files import write_image
 from ..pipeline import StereoPipeline
 from ..settings import StereoSettings
-from ..training.evaluation import compare, comparison_sheet, figures
+from ..training.evaluation import compare, comparison_sheet, figures, sgbm_depth_m
 from ..training.scenes import find_scenes
 from .flags import add_flags, from_flags
 
@@ -29,11 +29,14 @@ def run(arguments: Namespace) -> None:
         arguments.out.mkdir(parents=True, exist_ok=True)
     errors = []
     for scene in tqdm(scenes, "eval", unit="scene", disable=None):
-        result = pipeline(settings.sensor if scene.polarized else "plain")(*scene.frames(), scene.cameras())
+        chosen = pipeline(settings.sensor if scene.polarized else "plain")
+        frontend, views = chosen.rectify(*scene.frames(), scene.cameras())
+        result = chosen.match(frontend, views)
         truth = scene.truth(result.rig.left.size_px)
         errors.append(compare(result, *truth))
         if arguments.out:
-            write_image(arguments.out / f"{scene.folder.name}.png", comparison_sheet(result, *truth))
+            picture = comparison_sheet(result, sgbm_depth_m(views, result.rig), *truth)
+            write_image(arguments.out / f"{scene.folder.name}.png", picture)
     report = json.dumps(figures(errors), indent=1)
     if arguments.out:
         (arguments.out / "figures.json").write_text(report + "\n")

@@ -9,8 +9,10 @@ from ..options import Options
 T = TypeVar("T", bound=Options)
 
 
-def add_flags(parser: ArgumentParser, settings: type[Options]) -> None:
+def add_flags(parser: ArgumentParser, settings: type[Options], only: tuple[str, ...] = ()) -> None:
     for declared in fields(settings):
+        if only and declared.name not in only:
+            continue
         kind: dict[str, Any] = {"action": BooleanOptionalAction}
         if not isinstance(declared.default, bool):
             kind = {"type": type(declared.default), "choices": declared.metadata["choices"] or None}

@@ -13,12 +13,12 @@ _COMMANDS = {
     "stokes": "intensity, DoLP and AoLP of one frame",
     "check": "look at a rig's frames and calibration, and say what to mend",
     "export": "write the network as ONNX, or as a TensorRT engine",
+    "bench": "time each stage, beside polanalyser, SGBM and S2M2-S",
     "render": "render training scenes",
     "train": "train the network",
     "eval": "measure accuracy on scenes with a true depth",
 }
 _EXTRAS = {
-    "numba": "pip install numba",
     "rosbags": "pip install rosbags",
     "rclpy": "source your ROS 2 install, or run `make setup`",
 }

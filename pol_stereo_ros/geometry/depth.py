@@ -1,7 +1,8 @@
 """Deciding which matches deserve a depth."""
 
-import cv2
-import numpy as np
+import math
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -9,7 +10,8 @@ from torch.nn import functional
 from .occlusion import right_columns
 
 _STEEPEST = 1.0  # pixels of disparity a pixel; a steeper surface is edge-on to one camera
-_SPECKLE_PX = 24
+_RING_PX, _SAME_SURFACE_PX = 5, 2.0
+_RING = [(round(_RING_PX * math.sin(i * math.pi / 8)), round(_RING_PX * math.cos(i * math.pi / 8))) for i in range(16)]
 _REACHES_PX = (1, 3)  # upsampling can smear a step over several pixels
 
 
@@ -27,10 +29,11 @@ def flying(disparity_px: Tensor) -> Tensor:
     result = torch.zeros_like(disparity_px, dtype=torch.bool)
     for reach in _REACHES_PX:
         padded = functional.pad(disparity_px[None], (reach,) * 4, mode="replicate")[0]
-        before = torch.stack([padded[reach:-reach, : -2 * reach], padded[: -2 * reach, reach:-reach]]) - disparity_px
-        after = torch.stack([padded[reach:-reach, 2 * reach :], padded[2 * reach :, reach:-reach]]) - disparity_px
-        step_px = reach * _STEEPEST
-        result |= ((torch.minimum(before, after) < -step_px) & (torch.maximum(before, after) > step_px)).any(0)
+        along_row = padded[reach:-reach, : -2 * reach], padded[reach:-reach, 2 * reach :]
+        along_column = padded[: -2 * reach, reach:-reach], padded[2 * reach :, reach:-reach]
+        for sides in (along_row, along_column):
+            gap_px = torch.minimum(disparity_px - torch.minimum(*sides), torch.maximum(*sides) - disparity_px)
+            result |= gap_px > reach * _STEEPEST
     return result
 
 
@@ -42,8 +45,58 @@ def featureless(intensity: Tensor) -> Tensor:
     return (edges.abs() > 2 * noise).float().mean() < 0.002
 
 
-def without_speckles(disparity_px: np.ndarray) -> np.ndarray:
-    """[H, W] with NaN where unknown, and now also on tiny islands of depth that join no surface."""
-    eighths = np.nan_to_num(8 * disparity_px, nan=-1).clip(max=2**15 - 1).astype(np.int16)
-    cv2.filterSpeckles(eighths, -1, _SPECKLE_PX, 8 * _STEEPEST)
-    return np.where(eighths < 0, np.float32("nan"), disparity_px)
+def without_speckles(disparity_px: Tensor) -> Tensor:
+    """[H, W] with NaN where unknown, and now also on tiny islands of depth that join no surface.
+
+    A pixel stays if its surface reaches a ring around it somewhere, as even a thin stem does.
+    """
+    height, width = disparity_px.shape
+    padded = functional.pad(disparity_px.nan_to_num(-1e4), (_RING_PX,) * 4, value=-1e4)
+    nearest_px = torch.full_like(disparity_px, torch.inf)
+    for dy, dx in _RING:
+        there = padded[_RING_PX + dy : _RING_PX + dy + height, _RING_PX + dx : _RING_PX + dx + width]
+        nearest_px = torch.minimum(nearest_px, (there - disparity_px).abs_())
+    return torch.where(nearest_px <= _SAME_SURFACE_PX, disparity_px, torch.nan)
+
+
+class Limits(NamedTuple):
+    """Scalars, as tensors so that they may change under a recorded CUDA graph."""
+
+    cx_offset_px: Tensor
+    lowest_px: Tensor  # of the disparities to report
+    highest_px: Tensor
+    min_confidence: Tensor
+
+
+class Judged(NamedTuple):
+    """The fields of `StereoResult` that go by these names."""
+
+    disparity_px: Tensor
+    confidence: Tensor
+    occlusion: Tensor
+    transparency: Tensor
+    guessed_disparity_px: Tensor
+    broken_share: Tensor
+
+
+def judge(maps: Tensor, intensities: list[Tensor], covered: list[Tensor], limits: Limits) -> Judged:
+    """The network's maps [4, H, W] as `StereoResult`'s images. The lists hold [H, W] of both views."""
+    finite = maps.sum(0).isfinite()
+    match_px, confidence, occlusion, transparency = torch.where(finite, maps, 0)
+    seen, disparity_px = seen_by_right(match_px, covered[1]), match_px + limits.cx_offset_px
+    in_range = (disparity_px >= limits.lowest_px) & (disparity_px <= limits.highest_px)
+    # Very fine texture looks like noise too, but it matches.
+    unmatched = (confidence > 0.5).float().mean() < 0.1
+    left_blind, right_blind = (featureless(intensity) & unmatched for intensity in intensities)
+    left_covered = covered[0] & ~left_blind
+    possible = finite & left_covered & ~right_blind & seen & in_range & ~flying(disparity_px)
+    confidence = confidence * possible
+    trusted_px = torch.where(possible & (confidence >= limits.min_confidence), disparity_px, torch.nan)
+    return Judged(
+        without_speckles(trusted_px),
+        confidence,
+        torch.where(seen, occlusion, 1),
+        transparency * left_covered,
+        disparity_px,
+        (~finite).float().mean(),
+    )

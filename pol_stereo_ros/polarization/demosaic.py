@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-_WEAK_EDGE = 0.06  # contrast up to which the guard stays off, so that it does not bias noisy flat regions
+WEAK_EDGE = 0.06  # contrast up to which the guard stays off, so that it does not bias noisy flat regions
 
 
 def _shifted(plane: Tensor, dim: int, step: int) -> Tensor:
@@ -37,7 +37,7 @@ def _centred_difference(first: Tensor, second: Tensor, dim: int, edge_guard: boo
     agreed = bilinear.clamp(median.clamp(max=0), median.clamp(min=0))
     light = first + second
     step = (_shifted(light, dim, 1) - light).abs() + (_shifted(light, dim, -1) - light).abs()
-    leak = (step - _WEAK_EDGE * light).clamp(min=0)
+    leak = (step - WEAK_EDGE * light).clamp(min=0)
     return agreed.clamp(bilinear - leak, bilinear + leak)
 
 
@@ -51,7 +51,7 @@ def are_uninterpolated(cells: Tensor) -> bool:
 
     Then the difference across a cell follows the brightness slope; once interpolated, it does not.
     """
-    a, b, c, d = cells[:, ::4]
+    a, b, c, d = cells
     light = a + b + c + d
     # Both are differenced once more, so that broad true polarization has no say.
     expected, found = (light[:, 2:] - light[:, :-2]).diff() / 8, (b + d - a - c)[:, 1:-1].diff()
@@ -65,15 +65,18 @@ def luminance(cells: Tensor) -> Tensor:
     return (rows[..., :-2] + 2 * rows[..., 1:-1] + rows[..., 2:]) / 16
 
 
+def stokes_mix(cell_deg: list[int]) -> list[tuple[float, float]]:
+    """For S1 and for S2, the weights of the differences across and down a cell."""
+    # Crossed polarizers lie on the diagonals: d - a and b - c are S1 and S2, in some order and sign.
+    signs = [[round(wave(math.radians(2 * cell_deg[i]))) for i in (3, 1)] for wave in (math.cos, math.sin)]
+    return [((on_d + on_b) / 2, (on_d - on_b) / 2) for on_d, on_b in signs]
+
+
 def stokes_from_cells(cells: Tensor, cell_deg: list[int], edge_guard: bool = True) -> Tensor:
     """[4, h, w] behind polarizers at `cell_deg`, to (S0, S1, S2) [3, h, w]."""
     a, b, c, d = cells
     left, right = _centred_sum(a, c, 0), _centred_sum(b, d, 0)
     across = _centred_difference(left, right, 1, edge_guard)
     down = _centred_difference(_centred_sum(a, b, 1), _centred_sum(c, d, 1), 0, edge_guard)
-    # Crossed polarizers lie on the diagonals: d - a and b - c are S1 and S2, in some order and sign.
-    s1_s2 = []
-    for wave in (math.cos, math.sin):
-        on_d, on_b = (round(wave(math.radians(2 * cell_deg[i]))) for i in (3, 1))
-        s1_s2.append(across * ((on_d + on_b) / 2) + down * ((on_d - on_b) / 2))
+    s1_s2 = [across * of_across + down * of_down for of_across, of_down in stokes_mix(cell_deg)]
     return torch.stack([_centred_sum(left, right, 1) / 2, *s1_s2])

@@ -52,6 +52,76 @@ def _checked(frame: np.ndarray, settings: SensorSettings) -> np.ndarray:
     return frame
 
 
+def _cells(angles: Tensor, settings: SensorSettings) -> Tensor:
+    """Four angle images [4, H, W], in the order of a mosaic's cell."""
+    return torch.stack([angles[angle // 45] for angle in settings.cell_deg()])
+
+
+def raw_frame(frame: np.ndarray, settings: SensorSettings) -> tuple[Tensor, bool]:
+    """The host's share of the work: the checked frame [H, W, C], and whether it still needs demosaicing."""
+    raw = torch.from_numpy(np.require(_checked(frame, settings), requirements=["C", "W"]))
+    if settings.sensor == "angles":
+        rows = raw[:: max(len(raw) // 256, 1)].permute(2, 0, 1).float()
+        return raw, demosaic.are_uninterpolated(_cells(rows, settings))
+    return raw, settings.is_mosaic
+
+
+def _light(shares: Tensor, settings: SensorSettings) -> Tensor:
+    if settings.black_level:
+        shares = ((shares - settings.black_level) / (1 - settings.black_level)).clamp(min=0)
+    return shares if settings.gamma == 1 else shares ** (1 / settings.gamma)
+
+
+def _compiled_stokes(
+    raw: Tensor, white: int, settings: SensorSettings, cell_deg: list[int], guard: bool
+) -> StokesImage:
+    from .cpu_demosaic import stokes_from_mosaic  # Numba takes a second to import, which a GPU is spared
+
+    levels = _light(torch.arange(white + 1) / white, settings).numpy()
+    mix = np.array(demosaic.stokes_mix(cell_deg), np.float32)
+    mix[1] *= -1 if settings.clockwise else 1
+    clipped = levels[math.ceil(_SATURATED * white)]
+    return StokesImage(
+        *map(torch.from_numpy, stokes_from_mosaic(raw[..., 0].numpy(), levels, clipped, mix, np.float32(guard)))
+    )
+
+
+def _tensor_stokes(
+    raw: Tensor, white: int, interleaved: bool, settings: SensorSettings, cell_deg: list[int], guard: bool
+) -> StokesImage:
+    planes = (
+        demosaic.split_cells(raw[..., 0].float()) if settings.is_mosaic else raw.permute(2, 0, 1).float().contiguous()
+    )
+    saturated = planes.amax(0) >= _SATURATED * white
+    planes = _light(planes / white, settings)
+    if settings.sensor == "color":
+        planes, saturated = demosaic.luminance(planes), _grown(saturated)
+    if interleaved:
+        cells = planes if settings.is_mosaic else _cells(planes, settings)
+        stokes, saturated = demosaic.stokes_from_cells(cells, cell_deg, guard), _grown(saturated)
+    elif settings.sensor == "angles":
+        stokes = torch.stack([planes.sum(0) / 2, planes[0] - planes[2], planes[1] - planes[3]])
+    else:
+        grey = planes[0] if len(planes) == 1 else _LUMA[0] * planes[0] + _LUMA[1] * planes[1] + _LUMA[2] * planes[2]
+        stokes = functional.pad(2 * grey[None], (0, 0, 0, 0, 0, 2))
+    if settings.clockwise:
+        stokes[2].neg_()
+    return StokesImage(stokes, saturated)
+
+
+def stokes_from_raw(
+    raw: Tensor, interleaved: bool, settings: SensorSettings, offset_px: tuple[int, int], edge_guard: bool
+) -> StokesImage:
+    """The device's share, on what `raw_frame` returned. It never waits for the device."""
+    white = 255 if raw.dtype == torch.uint8 else 2**settings.bit_depth - 1
+    cell_deg = settings.cell_deg(offset_px if settings.is_mosaic else (0, 0))
+    if raw.is_cpu and interleaved and settings.sensor != "color":
+        if settings.sensor == "angles":
+            raw = functional.pixel_shuffle(_cells(raw.permute(2, 0, 1).int(), settings), 2).to(raw.dtype)[0, ..., None]
+        return _compiled_stokes(raw, white, settings, cell_deg, edge_guard)
+    return _tensor_stokes(raw, white, interleaved, settings, cell_deg, edge_guard)
+
+
 def compute_stokes(
     frame: np.ndarray,
     settings: SensorSettings,
@@ -63,37 +133,8 @@ def compute_stokes(
 
     `offset_px` is where the frame starts on the sensor (x, y), which shifts a mosaic's layout.
     """
-    frame = _checked(frame, settings)
-    white = 255 if frame.dtype == np.uint8 else 2**settings.bit_depth - 1
-    raw = torch.from_numpy(np.require(frame, requirements=["C", "W"])).to(device or default_device())
-    if settings.is_mosaic:
-        planes = demosaic.split_cells(raw[..., 0].float())
-    else:
-        planes = raw.permute(2, 0, 1).float().contiguous()
-    saturated = planes.amax(0) >= _SATURATED * white
-    planes /= white
-    if settings.black_level:
-        planes = ((planes - settings.black_level) / (1 - settings.black_level)).clamp(min=0)
-    if settings.gamma != 1:
-        planes = planes ** (1 / settings.gamma)
-
-    if settings.is_mosaic:
-        planes = demosaic.luminance(planes) if settings.sensor == "color" else planes
-        stokes = demosaic.stokes_from_cells(planes, settings.cell_deg(offset_px), edge_guard)
-        saturated = _grown(_grown(saturated)) if settings.sensor == "color" else _grown(saturated)
-    elif settings.sensor == "angles":
-        cell_deg = settings.cell_deg()
-        cells = planes[[angle // 45 for angle in cell_deg]]
-        if demosaic.are_uninterpolated(cells):
-            stokes, saturated = demosaic.stokes_from_cells(cells, cell_deg, edge_guard), _grown(saturated)
-        else:
-            stokes = torch.stack([planes.sum(0) / 2, planes[0] - planes[2], planes[1] - planes[3]])
-    else:
-        grey = planes[0] if len(planes) == 1 else torch.tensordot(planes.new_tensor(_LUMA), planes, 1)
-        stokes = functional.pad(2 * grey[None], (0, 0, 0, 0, 0, 2))
-    if settings.clockwise:
-        stokes[2].neg_()
-    return StokesImage(stokes, saturated)
+    raw, interleaved = raw_frame(frame, settings)
+    return stokes_from_raw(raw.to(device or default_device()), interleaved, settings, offset_px, edge_guard)
 
 
 def _grown(mask: Tensor) -> Tensor:

@@ -62,7 +62,8 @@ class StereoNode(CameraNode[StereoNodeSettings]):
 
     def process(self, frames: list[np.ndarray], header: Header, taken_after_ns: int) -> None:
         settings = self._pipeline.settings = self.parameters.current
-        self._first_frame_s = self._first_frame_s or time.monotonic()
+        start_s = time.monotonic()
+        self._first_frame_s = self._first_frame_s or start_s
         try:
             frontend, views = self._pipeline.rectify(frames[0], frames[1], self._calibration())
         except InputError:
@@ -71,6 +72,7 @@ class StereoNode(CameraNode[StereoNodeSettings]):
             if None in self.cameras and time.monotonic() - self._first_frame_s < _INFO_GRACE_S:
                 return
             raise
+        front_end_s = time.monotonic() - start_s
         self.judge_exposure(frames[0], views)
         view, capturing = PolarizationView(views[0], settings), self._capture.waiting(taken_after_ns)
         self._info.publish(frontend.rig.left, header)
@@ -78,7 +80,9 @@ class StereoNode(CameraNode[StereoNodeSettings]):
         # The first pair always runs, so that the graph is built before anyone waits for it.
         if self._warm and not capturing and not self._stereo.wanted():
             return
+        start_s = time.monotonic()
         result, self._warm = self._pipeline.match(frontend, views), True
+        self.health.values["pipeline_ms"] = 1000 * (front_end_s + time.monotonic() - start_s)
         if result.broken_share:
             self.health.fail(
                 f"the network returned NaN for {result.broken_share:.1%} of the pixels, which have no depth"

@@ -1,1 +1,1 @@
-"""PyTorch, ONNX Runtime and TensorRT behind one interface."""
+"""PyTorch, ONNX Runtime, OpenVINO and TensorRT behind one interface."""

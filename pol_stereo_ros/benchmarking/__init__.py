@@ -1,0 +1,1 @@
+"""Timing the pipeline, beside what a user would run instead."""

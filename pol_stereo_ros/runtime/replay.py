@@ -1,0 +1,57 @@
+"""Running fixed tensor work with the least overhead that the device allows."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Work = Callable[..., Sequence[Tensor]]
+_WARM_UPS = 2  # cuDNN chooses its kernels, and TensorRT sets itself up, on calls that cannot be recorded
+
+
+class Replay:
+    """On a GPU, `work` is recorded once as a CUDA graph and replayed on a stream of its own. On the CPU it just runs.
+
+    So `work` must not wait for the GPU or copy from the host, must be the same at every call,
+    and its inputs must keep their shapes and types.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._inputs: list[Tensor] = []
+        self._outputs: Sequence[Tensor] = []
+        self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+
+    def _record(self, work: Work) -> torch.cuda.CUDAGraph:
+        for _ in range(_WARM_UPS):
+            work(*self._inputs)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
+            self._outputs = work(*self._inputs)
+        return graph
+
+    @torch.no_grad()
+    def __call__(self, work: Work, *inputs: Tensor) -> Sequence[Tensor]:
+        """Inputs may be on the host. The outputs are on the device, and later calls leave them alone."""
+        if self._stream is None:
+            return work(*(tensor.to(self._device) for tensor in inputs))
+        callers = torch.cuda.current_stream(self._device)
+        self._stream.wait_stream(callers)
+        with torch.cuda.stream(self._stream):
+            self._inputs = self._inputs or [torch.empty_like(tensor, device=self._device) for tensor in inputs]
+            for fixed, tensor in zip(self._inputs, inputs, strict=True):
+                fixed.copy_(tensor if tensor.is_cuda else tensor.pin_memory(), non_blocking=True)
+            self._graph = self._graph or self._record(work)
+            self._graph.replay()
+        callers.wait_stream(self._stream)
+        return [tensor.clone() for tensor in self._outputs]
+
+
+def download(tensors: Sequence[Tensor]) -> list[np.ndarray]:
+    """The one point in a frame at which the host waits for the GPU."""
+    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]  # into pinned memory
+    if tensors[0].is_cuda:
+        torch.cuda.current_stream(tensors[0].device).synchronize()
+    return [tensor.numpy() for tensor in copies]
