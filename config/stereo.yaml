@@ -57,5 +57,5 @@
     workspace_m: ""
     # Smaller patches of glass are masked, but are not objects (1 to 10000000)
     min_object_px: 150
-    # How long ~/capture waits for a result (0.1 to 3600.0)
+    # How long a service waits for its frames (0.1 to 3600.0)
     capture_timeout_s: 10.0

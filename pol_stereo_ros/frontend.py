@@ -37,6 +37,25 @@ def frame_size_px(left: np.ndarray, right: np.ndarray) -> tuple[int, int]:
     return left.shape[1], left.shape[0]
 
 
+def _fitted(cameras: tuple[Camera, Camera], size_px: tuple[int, int], sensor: SensorSettings) -> tuple[Camera, Camera]:
+    check_size(*size_px)
+    check_pair(*cameras)
+    if sensor.is_mosaic and any(camera.binning != (1, 1) for camera in cameras):
+        raise InputError("camera_info reports binning, which averages a mosaic's polarization away: turn it off")
+    left, right = (
+        camera.fitted(size_px, name, _CALIBRATION_SCALES[sensor.sensor])
+        for camera, name in zip(cameras, ("left", "right"), strict=True)
+    )
+    return left, right
+
+
+def check_frames(left: np.ndarray, right: np.ndarray, cameras: tuple[Camera, Camera], sensor: SensorSettings) -> None:
+    """Refuse what `Frontend` would refuse, without doing its work."""
+    _fitted(cameras, frame_size_px(left, right), sensor)
+    for frame in (left, right):
+        raw_frame(frame, sensor)
+
+
 class Frontend:
     """Holds what depends only on the calibration and the frames' size."""
 
@@ -48,16 +67,9 @@ class Frontend:
         limit_px: tuple[int, int],
         device: torch.device,
     ) -> None:
-        check_size(*size_px)
-        check_pair(*cameras)
-        if sensor.is_mosaic and any(camera.binning != (1, 1) for camera in cameras):
-            raise InputError("camera_info reports binning, which averages a mosaic's polarization away: turn it off")
         self.cameras, self.size_px, self.limit_px = cameras, size_px, limit_px
         self._sensor, self._device = sensor, device
-        left, right = (
-            camera.fitted(size_px, name, _CALIBRATION_SCALES[sensor.sensor])
-            for camera, name in zip(cameras, ("left", "right"), strict=True)
-        )
+        left, right = _fitted(cameras, size_px, sensor)
         scale = min(0.5 if sensor.is_mosaic else 1, limit_px[0] / size_px[0], limit_px[1] / size_px[1])
         self.rig = working_rig(left, right, (max(round(size_px[0] * scale), 2), max(round(size_px[1] * scale), 2)))
         self.rectifiers = Rectifier(left, self.rig.left, device), Rectifier(right, self.rig.right, device)

@@ -14,7 +14,7 @@ from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.inspection import check_mosaic, sheet_angles_deg
 from pol_stereo_ros.io.files import read_image, write_image
 from pol_stereo_ros.polarization.sensor import SensorSettings
-from pol_stereo_ros.ros.settings import StereoNodeSettings
+from pol_stereo_ros.ros.settings import PairNodeSettings, ReconstructionNodeSettings, StereoNodeSettings
 
 
 def rig_flags(folder, **changes):
@@ -120,9 +120,15 @@ def test_check_reads_real_polarizers(data):
 
 
 def test_the_parameter_files_match_the_settings():
-    def parameters(path):
-        return yaml.safe_load(path.read_text())["/**/stereo_node"]["ros__parameters"]
+    def parameters(path, node="stereo_node"):
+        return yaml.safe_load(path.read_text())[f"/**/{node}"]["ros__parameters"]
 
     assert parameters(asset("config/stereo.yaml")) == {x.name: x.default for x in fields(StereoNodeSettings)}
     presets = [StereoNodeSettings(**parameters(path)) for path in asset("config/drivers").iterdir()]
     assert len(presets) == 4
+    assert all(
+        parameters(path) == parameters(path, "reconstruction_node") for path in asset("config/drivers").iterdir()
+    )
+    shared = {x.name: x.default for x in fields(PairNodeSettings)}
+    own = parameters(asset("config/reconstruction.yaml"), "reconstruction_node")
+    assert shared | own == {x.name: x.default for x in fields(ReconstructionNodeSettings)}

@@ -126,6 +126,7 @@ def test_a_bag_plays_into_the_stereo_node_and_both_stop_cleanly(tmp_path, capfd,
     [
         ("stereo_node", {"weights": "/nowhere"}, "/nowhere does not exist"),
         ("stereo_node", {"min_confidance": 0.3}, "did you mean 'min_confidence'"),
+        ("reconstruction_node", {"object_box_m": "1,2"}, "object_box_m must be six numbers"),
         ("player_node", {"source": "/nowhere"}, "holds no left.png"),
     ],
 )

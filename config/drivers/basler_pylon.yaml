@@ -7,3 +7,8 @@
     sensor: mono  # color for an IMX250MYR
     bit_depth: 16  # the driver shifts 12 bits to the top
     max_stamp_offset_s: 0.02  # stamped by the host before the grab
+/**/reconstruction_node:
+  ros__parameters:
+    sensor: mono
+    bit_depth: 16
+    max_stamp_offset_s: 0.02

@@ -8,3 +8,8 @@
     sensor: mono  # color for an IMX250MYR, with pixel_format BayerRG8 or BayerRG16
     bit_depth: 16
     max_stamp_offset_s: 0.02  # the plain driver stamps on arrival
+/**/reconstruction_node:
+  ros__parameters:
+    sensor: mono
+    bit_depth: 16
+    max_stamp_offset_s: 0.02

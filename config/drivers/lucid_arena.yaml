@@ -10,3 +10,10 @@
     restamp: true  # each camera stamps by its own clock
     max_stamp_offset_s: 0.02
     frame_id: left_optical_frame  # the driver puts its frame counter there
+/**/reconstruction_node:
+  ros__parameters:
+    sensor: mono
+    bit_depth: 16
+    restamp: true
+    max_stamp_offset_s: 0.02
+    frame_id: left_optical_frame

@@ -14,9 +14,10 @@ _COMMANDS = {
     "check": "look at a rig's frames and calibration, and say what to mend",
     "export": "write the network as ONNX, or as a TensorRT engine",
     "bench": "time each stage, beside polanalyser, SGBM and S2M2-S",
-    "render": "render training scenes",
+    "reconstruct": "a mesh of a shiny object, from polarized views",
+    "render": "render training scenes, or a scan",
     "train": "train the network",
-    "eval": "measure accuracy on scenes with a true depth",
+    "eval": "measure accuracy on scenes with a true depth, or of a mesh against a true one",
 }
 _EXTRAS = {
     "rosbags": "pip install rosbags",

@@ -4,10 +4,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 from pathlib import Path
 
-from tqdm import trange
+from tqdm import tqdm, trange
 
+from ..errors import InputError
+from ..io.scans import view_folders
 from ..options import Options, option, parse_size
 from ..training.render.dataset import render_scene
+from ..training.render.orbit import render_orbit
 from .flags import add_flags, from_flags
 
 
@@ -23,12 +26,23 @@ class RenderSettings(Options):
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="the folder; scenes that it already holds are kept")
+    parser.add_argument(
+        "--orbit", type=int, metavar="VIEWS", help="in place of scenes, a scan of a glossy thing, for `reconstruct`"
+    )
     add_flags(parser, RenderSettings)
 
 
 def run(arguments: Namespace) -> None:
     settings = from_flags(arguments, RenderSettings)
     size_px = parse_size(settings.size, "size")
+    if arguments.orbit is not None:
+        if not 0 < arguments.orbit <= 1000:
+            raise InputError(f"--orbit must be between 1 and 1000, not {arguments.orbit}")
+        if view_folders(arguments.out) or (arguments.out / "truth.ply").exists():
+            raise InputError(f"{arguments.out} holds a scan already: give a new folder")
+        views = render_orbit(arguments.out, settings.seed, arguments.orbit, size_px)
+        list(tqdm(views, "render", arguments.orbit, unit="view"))
+        return
     for seed in trange(settings.seed, settings.seed + settings.count, desc="render", unit="scene"):
         folder = arguments.out / f"scene{seed:06d}"
         if not folder.exists():

@@ -6,7 +6,7 @@ from ..errors import InputError
 from .camera import Camera
 
 
-def parse_box(text: str) -> np.ndarray:
+def parse_box(text: str, name: str = "workspace_m") -> np.ndarray:
     """'x_min,x_max,y_min,y_max,z_min,z_max' as [3, 2]; an empty text is all of space."""
     try:
         box_m = np.array(text.split(",") if text else [-np.inf, np.inf] * 3, float).reshape(3, 2)
@@ -15,7 +15,7 @@ def parse_box(text: str) -> np.ndarray:
     except ValueError:
         pass
     raise InputError(
-        f"workspace_m must be six numbers, x_min,x_max,y_min,y_max,z_min,z_max, each min below its max, not '{text}'"
+        f"{name} must be six numbers, x_min,x_max,y_min,y_max,z_min,z_max, each min below its max, not '{text}'"
     )
 
 

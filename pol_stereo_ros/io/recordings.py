@@ -13,6 +13,7 @@ from .buffers import camera_from_info, encode_image, stamp_ns
 from .calibration import read_calibration
 from .files import read_frame
 from .pairing import ClockFollower, Pairer
+from .scans import HEADER_NAME, StoredView, read_view
 
 _log = logging.getLogger(__name__)
 Cameras = tuple[Camera, Camera]
@@ -37,6 +38,7 @@ class RecordedPair(NamedTuple):
     stamp_ns: int
     images: tuple[Any, Any]  # for `decode_image`
     cameras: Cameras | None
+    view: StoredView | None = None  # if the pair is from a scan
 
 
 def is_bag(path: Path) -> bool:
@@ -44,6 +46,11 @@ def is_bag(path: Path) -> bool:
 
 
 def _folder_pair(folder: Path, root: Path) -> RecordedPair:
+    if (folder / HEADER_NAME).exists():
+        view = read_view(folder)
+        return RecordedPair(
+            view.stamp_ns, (encode_image(view.frames[0]), encode_image(view.frames[1])), view.cameras, view
+        )
     suffix = ".png" if (folder / "left.png").exists() else "_{angle}.png"
     left, right = (encode_image(read_frame(folder / f"{side}{suffix}")) for side in ("left", "right"))
     home = next((x for x in (folder, root) if (x / "left.yaml").exists()), None)

@@ -1,4 +1,4 @@
-"""The ~/capture service: one result, from frames that were taken after the call."""
+"""A service that is answered from frames that were taken after the call."""
 
 import threading
 import time
@@ -10,6 +10,8 @@ from rclpy.node import Node
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
+Answer = Callable[[bool, str], None]  # success, message
+
 
 class _Call(NamedTuple):
     called_ns: int
@@ -20,27 +22,32 @@ class _Call(NamedTuple):
 class CaptureService:
     """A call waits as a coroutine, so the executor goes on receiving frames."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, name: str) -> None:
         self._node, self._lock = node, threading.Lock()
         self._calls: list[_Call] = []
-        node.create_service(Trigger, "~/capture", self._serve, callback_group=ReentrantCallbackGroup())
+        node.create_service(Trigger, name, self._serve, callback_group=ReentrantCallbackGroup())
 
     def waiting(self, before_ns: float = float("inf")) -> bool:
         return any(call.called_ns <= before_ns for call in self._calls)
 
-    def succeed(self, before_ns: int, text: str) -> None:
-        self._answer(lambda call: call.called_ns <= before_ns, True, text)
+    def claim(self, before_ns: int) -> Answer:
+        """Takes the calls that were made by then, so that they no longer expire."""
+        return self._take(lambda call: call.called_ns <= before_ns)
 
     def expire(self, timeout_s: float, cause: str) -> None:
-        text = f"no result within {timeout_s:g} s: {cause or 'the network is still starting or is too slow'}"
-        self._answer(lambda call: time.monotonic() - call.called_s > timeout_s, False, text)
+        answer = self._take(lambda call: time.monotonic() - call.called_s > timeout_s)
+        answer(False, f"no result within {timeout_s:g} s: {cause}")
 
-    def _answer(self, due: Callable[[_Call], bool], success: bool, text: str) -> None:
+    def _take(self, due: Callable[[_Call], bool]) -> Answer:
         with self._lock:
-            answered = [call for call in self._calls if due(call)]
-            self._calls = [call for call in self._calls if call not in answered]
-        for call in answered:
-            call.answer.set_result(Trigger.Response(success=success, message=text))
+            taken = [call for call in self._calls if due(call)]
+            self._calls = [call for call in self._calls if call not in taken]
+
+        def answer(success: bool, text: str) -> None:
+            for call in taken:
+                call.answer.set_result(Trigger.Response(success=success, message=text))
+
+        return answer
 
     async def _serve(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         call = _Call(self._node.get_clock().now().nanoseconds, time.monotonic(), Future(executor=self._node.executor))

@@ -51,3 +51,7 @@ def polarization_node() -> None:
 
 def player_node() -> None:
     _run("player_node", "PlayerNode")
+
+
+def reconstruction_node() -> None:
+    _run("reconstruction_node", "ReconstructionNode")

@@ -120,3 +120,17 @@ def boxes_message(boxes: list[Box], header: Header) -> MarkerArray:
         for box in boxes
     ]
     return MarkerArray(markers=[Marker(header=header, action=Marker.DELETEALL), *cubes])
+
+
+def mesh_message(vertices_m: np.ndarray, faces: np.ndarray, header: Header) -> Marker:
+    """Vertices [V, 3] and triangles [F, 3]. Without triangles, it takes the last mesh away."""
+    points = [Point(x=x, y=y, z=z) for x, y, z in vertices_m.tolist()]
+    return Marker(
+        header=header,
+        ns="reconstruction",
+        type=Marker.TRIANGLE_LIST,
+        action=Marker.ADD if len(faces) else Marker.DELETE,
+        scale=Vector3(x=1.0, y=1.0, z=1.0),
+        color=ColorRGBA(r=0.8, g=0.8, b=0.8, a=1.0),
+        points=[points[i] for i in faces.ravel().tolist()],
+    )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, repeat
 from pathlib import Path
 
+from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, Image
@@ -11,8 +12,10 @@ from std_msgs.msg import Header
 
 from ..assets import bundled_sample
 from ..io.recordings import RecordedPair, bag_pairs, folder_pairs, is_bag
-from .messages import buffer_message, info_message
+from ..pictures import as_bytes
+from .messages import buffer_message, image_message, info_message
 from .parameters import Parameters
+from .poses import pose_message
 from .settings import PlayerSettings
 from .subscriptions import RELIABILITY
 
@@ -23,10 +26,13 @@ class PlayerNode(Node):
         self._settings = Parameters(self, PlayerSettings).current
         self._source = Path(self._settings.source).expanduser() if self._settings.source else bundled_sample()
         pairs = self._read()
-        self._pairs = chain([next(pairs)], pairs)  # a bad source is an error now, and not at the first tick
+        first = next(pairs)  # a bad source is an error now, and not at the first tick
+        self._pairs = chain([first], pairs)
         qos = QoSProfile(depth=2, reliability=RELIABILITY[self._settings.reliability])
         self._images = [self.create_publisher(Image, f"{side}/image_raw", qos) for side in ("left", "right")]
         self._infos = [self.create_publisher(CameraInfo, f"{side}/camera_info", qos) for side in ("left", "right")]
+        self._poses = self.create_publisher(PoseStamped, "pose", qos) if first.view else None
+        self._masks = self.create_publisher(Image, "mask", qos) if first.view else None
         self._timer = self.create_timer(1 / self._settings.rate_hz, self._play)
 
     def _progress(self, done: int, total: int) -> None:
@@ -55,6 +61,11 @@ class PlayerNode(Node):
             self._timer.cancel()
             return
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._settings.frame_id)
+        if pair.view and self._poses and self._masks:
+            placed = Header(stamp=header.stamp, frame_id=pair.view.world_frame)
+            self._poses.publish(pose_message(pair.view.world_from_rectified, placed))
+            if pair.view.mask is not None:
+                self._masks.publish(image_message(as_bytes(pair.view.mask), header))
         for publisher, camera in zip(self._infos, pair.cameras or (), strict=False):
             publisher.publish(info_message(camera, header))
         for publisher, image in zip(self._images, pair.images, strict=True):

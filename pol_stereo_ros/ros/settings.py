@@ -6,6 +6,7 @@ from ..errors import InputError
 from ..io.recordings import BagSettings, PairingSettings
 from ..options import option
 from ..polarization.sensor import SensorSettings
+from ..reconstruction.settings import ReconstructionSettings
 from ..settings import StereoSettings
 
 DEFAULT_FRAME = "left_optical_frame"
@@ -30,17 +31,32 @@ class CameraNodeSettings(PairingSettings, SensorSettings):
 
 
 @dataclass(frozen=True)
-class StereoNodeSettings(CameraNodeSettings, StereoSettings):
+class PairNodeSettings(CameraNodeSettings):
     left_info: str = option(
         "", "The left calibration file, or one that holds both cameras; empty for the camera_info topics"
     )
     right_info: str = option("", "The right calibration file, or OpenCV's second file")
-    capture_timeout_s: float = option(10.0, "How long ~/capture waits for a result", between=(0.1, 3600.0), live=True)
+    capture_timeout_s: float = option(10.0, "How long a service waits for its frames", between=(0.1, 3600.0), live=True)
+
+
+@dataclass(frozen=True)
+class StereoNodeSettings(PairNodeSettings, StereoSettings):
+    pass
+
+
+@dataclass(frozen=True)
+class ReconstructionNodeSettings(PairNodeSettings, ReconstructionSettings):
+    folder: str = option("", "Where scans and meshes are kept; empty for a folder under ~/.local/share/pol_stereo_ros")
+    world_frame: str = option("", "Take poses from tf2, in this frame; empty for the pose topic")
+    pose_is_rectified: bool = option(
+        True, "Poses are of the left rectified view, like stereo_node's points; off if they are of the physical camera"
+    )
+    use_masks: bool = option(False, "Store each view with its mask from the mask topic, in place of deriving one")
 
 
 @dataclass(frozen=True)
 class PlayerSettings(BagSettings):
-    source: str = option("", "A folder of pairs, or a rosbag2; empty for the bundled pair")
+    source: str = option("", "A folder of pairs, a scan, or a rosbag2; empty for the bundled pair")
     rate_hz: float = option(5.0, "Pairs a second", between=(0.01, 200.0))
     loop: bool = option(True, "Start again at the end")
     frame_id: str = option(DEFAULT_FRAME, "The frame of both images")

@@ -22,11 +22,12 @@ class MatchedSubscription:
         callback: Callable[[Any], None],
         reliability: str = "auto",
         latched: bool = False,
+        depth: int = _DEPTH,
     ) -> None:
         """With `latched`, it also takes what a transient-local publisher sent earlier. Messages may come twice."""
         self._node, self._kind, self._topic, self._callback, self._latched = node, kind, topic, callback, latched
         self._forced = RELIABILITY.get(reliability)
-        self._qos = QoSProfile(depth=_DEPTH, reliability=self._forced or ReliabilityPolicy.RELIABLE)
+        self._qos = QoSProfile(depth=depth, reliability=self._forced or ReliabilityPolicy.RELIABLE)
         self._subscription = self._subscribe(self._qos)
         if latched:  # while that one waits for latched messages it is deaf to a new, volatile publisher
             self._subscribe(QoSProfile(depth=1, reliability=RELIABILITY["best_effort"]))
@@ -45,7 +46,7 @@ class MatchedSubscription:
         reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
         latched = self._latched and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
         qos = QoSProfile(
-            depth=_DEPTH,
+            depth=self._qos.depth,
             reliability=self._forced or RELIABILITY["reliable" if reliable else "best_effort"],
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )

@@ -1,0 +1,125 @@
+"""The optimization, from a coarse grid to a fine one. It saves checkpoints, and resumes from them."""
+
+import hashlib
+import io
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ..io.files import write_atomically
+from .field import Appearance, Field, resampled
+from .hull import Bounds, hull_distance, redistanced, stereo_distance
+from .objective import objective
+from .rays import RayPool
+from .settings import ReconstructionSettings
+from .views import Subject
+
+_log = logging.getLogger(__name__)
+FORMAT_VERSION = 1
+_SAVE_EVERY = 100
+# The share of the steps at which each level begins, and its share of the finest grid's cells.
+_LEVELS = ((0.0, 0.3), (0.2, 0.45), (0.45, 0.67), (0.7, 1.0))
+_COARSEST_CELLS = 20
+_STEP_CELLS = (0.12, 0.006)  # how far Adam moves the surface in a step, at first and at last
+
+
+def _fingerprint(subject: Subject, settings: ReconstructionSettings) -> str:
+    digest = hashlib.sha256(repr(settings).encode())
+    for view in subject.views:
+        for array in (view.intrinsics, view.world_from_cam, view.colour, view.polarization, view.mask):
+            digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def first_distances(subject: Subject, bounds: Bounds, cells: int, stereo: bool) -> np.ndarray:
+    """[X, Y, Z] in box units: the visual hull, less what stereo shows to be empty."""
+    points = bounds.points(cells)
+    distance = hull_distance(subject, points)
+    if stereo:
+        distance = np.maximum(distance, stereo_distance(subject.views, points))
+    return redistanced(distance / bounds.unit, 2 / cells)
+
+
+class Fitting:
+    def __init__(
+        self, subject: Subject, bounds: Bounds, settings: ReconstructionSettings, device: torch.device
+    ) -> None:
+        self._bounds, self._settings, self._plan, self._device = bounds, settings, settings.plan, device
+        self._fingerprint, self.step = _fingerprint(subject, settings), 0
+        self.pool = RayPool(subject.views, bounds, self._plan.cells, device)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            self._appearance = Appearance(settings.view_dependent).to(device)
+        self._colour_optimizer = torch.optim.Adam(self._appearance.parameters(), 5e-3, fused=True)
+        start = first_distances(subject, bounds, 2 * self._cells(), settings.stereo_start)
+        self._use(resampled(torch.tensor(start, dtype=torch.float32), bounds.shape(self._cells())))
+
+    def _cells(self) -> int:
+        share = max(share for begins, share in _LEVELS if begins * self._plan.steps <= self.step)
+        return max(round(share * self._plan.cells), min(_COARSEST_CELLS, self._plan.cells))
+
+    def _use(self, coefficients: torch.Tensor) -> None:
+        self.field = Field(coefficients.to(self._device), self.pool.half_size)
+        self._optimizer = torch.optim.Adam(self.field.parameters(), betas=(0.9, 0.99), eps=1e-9, fused=True)
+
+    def _advance(self) -> dict[str, torch.Tensor]:
+        if self.field.coefficients.shape != (shape := self._bounds.shape(self._cells())):
+            values = resampled(self.field.coefficients.detach(), shape)
+            self._use(2 * values - resampled(values, shape))  # undoes the blur that the new spline adds
+        progress = self.step / self._plan.steps
+        since = min(self.step - begins * self._plan.steps for begins, _ in _LEVELS if begins <= progress)
+        step_cells = _STEP_CELLS[0] * (_STEP_CELLS[1] / _STEP_CELLS[0]) ** progress**2
+        # Adam's first steps on a new grid are all of full size, which would roughen it.
+        self._optimizer.param_groups[0]["lr"] = step_cells * self.field.cell * min((since + 1) / 20, 1)
+        generator = torch.Generator(self._device).manual_seed(self.step)
+        rays = self.pool.draw(self._plan.n_rays, generator)
+        jitter = torch.rand(len(rays.view), generator=generator, device=self._device)
+        terms = objective(self.field, self._appearance, self.pool, rays, jitter, self._settings, progress)
+        torch.stack(list(terms.values())).sum().backward()
+        for optimizer in (self._optimizer, self._colour_optimizer):
+            optimizer.step()
+            optimizer.zero_grad()
+        self.step += 1
+        return terms
+
+    def _save(self, path: Path) -> None:
+        state = {
+            "version": FORMAT_VERSION,
+            "fingerprint": self._fingerprint,
+            "step": self.step,
+            "coefficients": self.field.coefficients.detach(),
+            "appearance": self._appearance.state_dict(),
+            "optimizers": [self._optimizer.state_dict(), self._colour_optimizer.state_dict()],
+        }
+        buffer = io.BytesIO()
+        torch.save(state, buffer)
+        write_atomically(path, buffer.getvalue())
+
+    def _resume(self, path: Path) -> None:
+        try:
+            state = torch.load(path, self._device, weights_only=True)
+            fits = (state["version"], state["fingerprint"]) == (FORMAT_VERSION, self._fingerprint)
+        except Exception:  # an unpickler raises almost anything on a damaged file
+            fits = False
+        if not fits:
+            _log.warning("starting afresh: %s is damaged, or is from other views or settings", path)
+            return
+        self.step = state["step"]
+        self._use(state["coefficients"])
+        self._appearance.load_state_dict(state["appearance"])
+        for optimizer, saved in zip((self._optimizer, self._colour_optimizer), state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        _log.info("resuming at step %d of %d", self.step, self._plan.steps)
+
+    def run(self, checkpoint: Path, report: Callable[[int], None]) -> None:
+        """`report` is told the number of steps done."""
+        if checkpoint.exists():
+            self._resume(checkpoint)
+        while self.step < self._plan.steps:
+            self._advance()
+            if self.step % _SAVE_EVERY == 0 or self.step == self._plan.steps:
+                self._save(checkpoint)
+            report(self.step)

@@ -1,0 +1,144 @@
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import trimesh
+
+pytest.importorskip("rclpy")
+
+from bench import LATCHED, open_bench
+from geometry_msgs.msg import PoseStamped
+from rclpy.time import Time
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Float32, Header
+from std_srvs.srv import Trigger
+from visualization_msgs.msg import Marker
+
+from pol_stereo_ros.assets import asset
+from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.io.meshes import read_mesh
+from pol_stereo_ros.io.scans import read_view, view_folders
+from pol_stereo_ros.reconstruction.layouts import read_viewpoints
+from pol_stereo_ros.reconstruction.metrics import compare_meshes
+from pol_stereo_ros.ros.messages import image_message
+from pol_stereo_ros.ros.poses import interpolated, pose_message
+from pol_stereo_ros.ros.processes import node_process
+from pol_stereo_ros.training.render.shapes import turn
+
+
+@pytest.fixture(scope="module")
+def orbit(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("orbit")
+    main(["render", "--orbit", "11", "--size", "320x224", "--seed", "1", "--out", str(folder)])
+    return folder
+
+
+def header(stamp_ns, frame="world"):
+    return Header(stamp=Time(nanoseconds=stamp_ns).to_msg(), frame_id=frame)
+
+
+def ask(bench, service, tick=lambda: None):
+    return bench.call(Trigger, f"reconstruction_node/{service}", Trigger.Request(), tick)
+
+
+def status(bench):
+    return json.loads(ask(bench, "status").message)
+
+
+def add(bench, view, pose=lambda x: x, pose_late_ns=0, mask=None):
+    def send():
+        stamp = bench.send(view.frames, view.cameras)
+        if pose:
+            message = pose_message(pose(view.world_from_cam), header(stamp + pose_late_ns))
+            bench.publisher("pose", PoseStamped).publish(message)
+        if mask is not None:
+            bench.publisher("mask").publish(image_message(mask, header(stamp)))
+
+    return ask(bench, "add_view", send)
+
+
+def test_from_add_view_to_the_published_mesh_without_masks(orbit, tmp_path):
+    with (
+        open_bench("/scan") as bench,
+        node_process("reconstruction_node", "/scan", folder=tmp_path, steps=300, cells=40),
+        node_process("player_node", "/scan", source=orbit, rate_hz=8.0),
+    ):
+        script = [sys.executable, asset("examples/scan_object.py"), "16", "--ros-args", "-r", "__ns:=/scan"]
+        printed = subprocess.run(script, stdout=subprocess.PIPE, text=True, check=True, timeout=600).stdout
+        for topic, kind in (("mesh", Marker), ("points", PointCloud2), ("progress", Float32)):  # after the fact
+            bench.listen(f"reconstruction_node/{topic}", kind=kind, qos=LATCHED)
+        markers, clouds, shares = bench.heard.values()
+        bench.until(lambda: markers and markers[-1].points and clouds and shares and shares[-1].data == 1)
+    assert markers[-1].header.frame_id == "world"
+    corners_m = np.array([(point.x, point.y, point.z) for point in markers[-1].points])
+    published = trimesh.Trimesh(corners_m, np.arange(len(corners_m)).reshape(-1, 3))
+    assert (published.is_watertight, published.body_count) == (True, 1)
+    assert published.volume == pytest.approx(read_mesh(Path(printed.strip())).volume)
+    assert published.volume > 0
+    assert clouds[-1].width == len(published.vertices)
+    assert compare_meshes(published, read_mesh(orbit / "truth.ply"), read_viewpoints(orbit))["chamfer"] < 0.0015
+
+
+def test_views_outlive_the_node_and_every_mistake_is_named(orbit, tmp_path):
+    views, options = [read_view(x) for x in view_folders(orbit)], {"folder": tmp_path, "capture_timeout_s": 2.0}
+    with open_bench("/mistakes") as bench:
+        with node_process("reconstruction_node", "/mistakes", **options) as process:
+            assert "too few views: there are 0" in ask(bench, "reconstruct").message
+            assert "no job is running" in ask(bench, "cancel").message
+            bench.until(lambda: "no pose: nothing has come on /mistakes/pose" in add(bench, views[0], None).message)
+            assert "no pose at the frame's stamp" in add(bench, views[0], pose_late_ns=60 * 10**9).message
+            saved = [Path(add(bench, view).message) for view in views[:7]]
+            process.kill()
+        assert all(np.array_equal(read_view(x).frames, view.frames) for x, view in zip(saved, views, strict=False))
+    with open_bench("/restarted") as bench, node_process("reconstruction_node", "/restarted", **options):
+        assert status(bench) == {"state": "idle", "scan": str(saved[0].parent), "views": 7}
+        job = ask(bench, "reconstruct")
+        assert (job.success, status(bench)["state"]) == (True, "running")
+        assert f"running already, in {job.message}" in ask(bench, "reconstruct").message
+        assert ask(bench, "cancel").success
+        assert status(bench)["state"] == "cancelled"
+
+        (saved[2] / "left.png").write_bytes(b"")
+        assert ask(bench, "reconstruct").success
+        while (failed := status(bench))["state"] == "running":
+            time.sleep(0.5)
+        assert failed["error"].endswith("view_0003/left.png is damaged or is not an image")
+
+        scan = Path(ask(bench, "clear").message)
+        assert (status(bench)["views"], view_folders(saved[0].parent)) == (0, saved)
+        bench.until(lambda: add(bench, views[0], np.linalg.inv).success)
+        assert all(add(bench, view, np.linalg.inv).success for view in views[1:])
+        assert "they are inverted" in ask(bench, "reconstruct").message
+
+        scan.rename(tmp_path / "moved")
+        scan.touch()  # so that nothing can be written there
+        assert "the view was not saved" in add(bench, views[0]).message
+
+
+def test_masks_come_from_a_topic(orbit, tmp_path):
+    view, mask = read_view(view_folders(orbit)[0]), np.zeros((224, 320), np.uint8)
+    with (
+        open_bench("/masked") as bench,
+        node_process("reconstruction_node", "/masked", folder=tmp_path, use_masks=True, capture_timeout_s=1.5),
+    ):
+        bench.until(lambda: "no mask with a frame's stamp" in add(bench, view).message)
+        bench.until(lambda: "is empty" in add(bench, view, mask=mask).message)
+        mask[50:90, 100:200] = 1
+        assert "no scale of the 640x448 image" in add(bench, view, mask=mask[:100]).message
+        assert np.array_equal(read_view(Path(add(bench, view, mask=mask).message)).mask, mask)
+
+
+def test_poses_are_interpolated_and_never_extrapolated():
+    def pose(share):
+        return np.vstack([np.c_[turn(0, 0, share), [share, 0, 0]], [0, 0, 0, 1]])
+
+    moving = [
+        pose_message(pose(share), header(ms * 10**6)) for share, ms in ((0, 1000), (1, 1100), (2, 3000), (2, 9000))
+    ]
+    assert np.allclose(interpolated(moving, 1025 * 10**6).world_from_cam, pose(0.25))
+    assert np.allclose(interpolated(moving, 5000 * 10**6).world_from_cam, pose(2))
+    assert [interpolated(moving, ms * 10**6) for ms in (900, 2000, 9100)] == [None] * 3
