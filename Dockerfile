@@ -11,7 +11,8 @@ RUN apt-get update && apt-get install -y --no-install-recommends python3-venv \
 
 # numpy stays below 2, which is what Jazzy's cv_bridge and Ubuntu's OpenCV are built for; colcon needs setuptools below 80.
 RUN python3 -m venv --system-site-packages /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir 'numpy<2' 'setuptools<80' torch onnx onnxruntime platformdirs rosbags safetensors
+    && /opt/venv/bin/pip install --no-cache-dir 'numpy<2' 'setuptools<80' \
+        torch numba onnx onnxruntime openvino platformdirs rosbags safetensors trimesh
 ENV PATH=/opt/venv/bin:$PATH
 
 COPY . src/pol_stereo_ros/

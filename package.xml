@@ -7,7 +7,7 @@
   <maintainer email="maintainers@pol-stereo-ros.invalid">The pol_stereo_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- PyTorch, ONNX and safetensors come from pip: see setup.py. -->
+  <!-- PyTorch, Numba, the runtimes, safetensors and trimesh come from pip: see setup.py. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -16,6 +16,8 @@
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-skimage</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
@@ -26,6 +28,7 @@
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>stereo_msgs</exec_depend>
+  <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
   <test_depend>cv_bridge</test_depend>

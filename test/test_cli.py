@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -132,3 +133,10 @@ def test_the_parameter_files_match_the_settings():
     shared = {x.name: x.default for x in fields(PairNodeSettings)}
     own = parameters(asset("config/reconstruction.yaml"), "reconstruction_node")
     assert shared | own == {x.name: x.default for x in fields(ReconstructionNodeSettings)}
+
+
+def test_bench_reports_every_stage(capsys):
+    main(["bench", "--json", "--rounds", "1", "--no-large", "--no-peers", "--no-ros"])
+    report = json.loads(capsys.readouterr().out)
+    assert set(report["times"]) == {"pair", "front_end", "network", "network_and_filters", "stokes_frame"}
+    assert report["pair_ms"] == report["times"]["pair"]["median_ms"] > 0

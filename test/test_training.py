@@ -12,6 +12,7 @@ from pol_stereo_ros.network.checkpoint import load_weights
 from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
 from pol_stereo_ros.training import data, loop
+from pol_stereo_ros.training.evaluation import reliability
 from pol_stereo_ros.training.losses import losses
 from pol_stereo_ros.training.scenes import find_scenes
 
@@ -103,4 +104,24 @@ def test_fine_tuning_on_a_scene_with_left_truth_alone_then_eval(sample, tmp_path
     figures = json.loads(capsys.readouterr().out)
     assert figures["mask_iou"] > 0.75
     assert figures["glass_median_mm"] < 18
+    assert figures["confidence_auc"] > 0.85
+    assert figures["occlusion_f1"] > 0.5
+    assert figures["opaque_calibration_error"] < 0.05
     assert (tmp_path / "table.png").exists()
+
+
+def test_a_reliability_curve():
+    curve = reliability(np.array([0.0, 0.92, 0.98, 1.0]), np.array([False, True, False, True]))
+    assert curve == [
+        {"share": 0.25, "confidence": 0.0, "within_2px": 0.0},
+        {"share": 0.75, "confidence": 0.967, "within_2px": 0.667},
+    ]
+
+
+def test_the_control_cannot_see_polarization():
+    torch.manual_seed(0)
+    model, stokes = PolS2M2(NetworkConfig(see_polarization=False)).eval(), torch.rand(1, 3, 32, 32)
+    unpolarized = stokes * torch.tensor([1, 0, 0])[:, None, None]
+    (one, seen), (other, blind) = (model(x, x, torch.tensor([[0, 30, 0, 100.0]])) for x in (stokes, unpolarized))
+    assert torch.equal(one.match_px, other.match_px)
+    assert torch.equal(seen.glass_logit, blind.glass_logit)

@@ -11,10 +11,7 @@ from tqdm import tqdm
 
 from ..errors import InputError
 from ..io.files import write_image
-from ..io.meshes import read_mesh
 from ..pipeline import StereoPipeline
-from ..reconstruction.layouts import read_viewpoints
-from ..reconstruction.metrics import compare_meshes
 from ..settings import StereoSettings
 from ..training.evaluation import compare, comparison_sheet, figures, sgbm_depth_m
 from ..training.scenes import find_scenes
@@ -30,6 +27,11 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def _mesh_figures(arguments: Namespace) -> dict[str, Any]:
+    # Only meshes need SciPy and trimesh.
+    from ..io.meshes import read_mesh
+    from ..reconstruction.layouts import read_viewpoints
+    from ..reconstruction.metrics import compare_meshes
+
     meshes = read_mesh(arguments.scenes), read_mesh(arguments.truth)
     views = read_viewpoints(arguments.seen_in) if arguments.seen_in else []
     return {name: float(f"{value:.4g}") for name, value in compare_meshes(*meshes, views).items()}

@@ -20,6 +20,8 @@ _COMMANDS = {
     "eval": "measure accuracy on scenes with a true depth, or of a mesh against a true one",
 }
 _EXTRAS = {
+    **{name: f"pip install {name}" for name in ("numba", "scipy", "trimesh")},
+    "skimage": "pip install scikit-image",
     "rosbags": "pip install rosbags",
     "rclpy": "source your ROS 2 install, or run `make setup`",
 }

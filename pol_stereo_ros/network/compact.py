@@ -1,5 +1,7 @@
 """The compact matcher: S2M2's stages, at a size that a CPU can run and train."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,7 +10,7 @@ from .config import NetworkConfig
 from .correlation import Correlation
 from .encoder import CHANNELS, Encoder
 from .injections import PolarizationCue
-from .layers import conv, conv_relu, packed, squashed
+from .layers import conv, conv_relu, split_conv, squashed
 from .output import MatcherOutput
 from .refiners import GlobalRefiner, LocalRefiner
 from .sinkhorn import best_matches, transport
@@ -20,7 +22,7 @@ class CompactMatcher(nn.Module):
         super().__init__()
         self.refinements = config.refinements
         self.encoder = Encoder(config.inject_input, config.inject_fusion)
-        self.context = nn.Sequential(conv_relu(CHANNELS, CHANNELS), conv(CHANNELS, 3 * CHANNELS, 1))
+        self.context = nn.ModuleList([conv_relu(CHANNELS, CHANNELS), conv(CHANNELS, 3 * CHANNELS, 1)])
         self.correlation = Correlation(config.inject_correlation)
         self.global_refiner, self.local_refiner, self.upsampler = GlobalRefiner(), LocalRefiner(), Upsampler()
 
@@ -31,8 +33,10 @@ class CompactMatcher(nn.Module):
         coarse_glass = functional.avg_pool2d(glass, 4)
         left_glass = coarse_glass.chunk(2)[0]
         half, features = self.encoder(intensity, cue)
-        for_scores, for_global, for_local = self.context(features.chunk(2)[0]).chunk(3, 1)
-        scores, similarity = self.correlation(intensity, features, packed(for_scores), coarse_glass, cue)
+        for_scores, for_global, for_local = split_conv(
+            cast(nn.Conv2d, self.context[1]), self.context[0](features.chunk(2)[0]), 3
+        )
+        scores, similarity = self.correlation(intensity, features, for_scores, coarse_glass, cue)
 
         x_px = 4 * torch.arange(scores.shape[-1], device=scores.device, dtype=scores.dtype)
         candidate_px = x_px[:, None] - x_px

@@ -28,18 +28,12 @@ def step_costs(logits: Tensor, glass: Tensor) -> tuple[Tensor, Tensor]:
     return costs[:, 0], costs[:, 1].transpose(1, 2)
 
 
-def _by_offset(volume: Tensor) -> Tensor:
-    """out[..., i, k] = volume[..., i, (i + k) % W], so that a column holds one disparity."""
+def _sheared(volume: Tensor, sign: int) -> Tensor:
+    """out[..., i, k] = volume[..., i, (k + sign * i) % W]. With +1 a column holds one disparity, and -1 undoes that."""
     width = volume.shape[-1]
-    flat = torch.cat([torch.cat([volume, volume], -1).flatten(-2), volume[..., 0, :]], -1)  # any W more, to shift by
-    return flat.reshape(*volume.shape[:-1], 2 * width + 1)[..., :width]
-
-
-def _by_column(volume: Tensor) -> Tensor:
-    """The inverse of `_by_offset`."""
-    width = volume.shape[-1]
-    flat = torch.cat([volume, volume], -1).flatten(-2)[..., width:]
-    return flat.reshape(*volume.shape[:-1], 2 * width - 1)[..., :width]
+    x = torch.arange(width, device=volume.device)
+    source = x[:, None] * width + (x + sign * x[:, None] + width) % width
+    return volume.flatten(-2).index_select(-1, source.flatten()).reshape(volume.shape)
 
 
 def aggregate(volume: Tensor, costs: tuple[Tensor, Tensor], log_weight: Tensor) -> Tensor:
@@ -49,7 +43,7 @@ def aggregate(volume: Tensor, costs: tuple[Tensor, Tensor], log_weight: Tensor) 
     """
     along_rows = torch.softmax(log_weight[:, 0, :, None] - distances(costs[0]), -1)
     along_columns = torch.softmax(log_weight[:, 1].transpose(1, 2)[:, :, None] - distances(costs[1]), -1)
-    volume = _by_column(along_rows @ _by_offset(volume))
+    volume = _sheared(along_rows @ _sheared(volume, 1), -1)
     return (along_columns @ volume.transpose(1, 2)).transpose(1, 2)
 
 

@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from .inputs import POLARIZATION_CHANNELS
-from .layers import packed, zeroed
+from .layers import packed, pooled, zeroed
 
 
 class PolarizationCue(NamedTuple):
@@ -50,7 +49,7 @@ class CorrelationWeight(nn.Module):
 
     def forward(self, cue: PolarizationCue) -> Tensor:
         """log pol_weight [B, H/4, W/4, W/4]: minus a weighted squared distance between left and right pixels."""
-        left, right = functional.avg_pool2d(packed(cue.planes, cue.glass), 4).permute(0, 2, 3, 1).chunk(2)
+        left, right = packed(pooled(cue.planes, 4), pooled(cue.glass, 4)).permute(0, 2, 3, 1).chunk(2)
         strengths = self.strengths.abs()
         own_left, own_right = ((view * view * strengths).sum(-1, keepdim=True) for view in (left, right))
         # Expanding the square makes it one small matrix product.

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .layers import local_mean
+from .layers import local_mean, stacked
 
 INTENSITY_CHANNELS = 2
 POLARIZATION_CHANNELS = 3
@@ -23,11 +23,12 @@ def intensity_planes(stokes: Tensor) -> Tensor:
     """[B, 3, H, W] to [B, 2, H, W]: log intensity about its mean, and its detail at even contrast."""
     log = torch.log(stokes[:, :1].clamp(min=0) + _floor(stokes))
     detail = log - _smooth(log)
-    return torch.cat([log - log.mean((2, 3), keepdim=True), detail / (_smooth(detail.abs()) + 0.02)], 1)
+    return stacked([log - log.mean((2, 3), keepdim=True), detail / (_smooth(detail.abs()) + 0.02)])
 
 
 def polarization_planes(stokes: Tensor) -> Tensor:
     """[B, 3, H, W] to [B, 3, H, W]: S1/S0, S2/S0 and DoLP, companded because glass polarizes weakly."""
     ratios = (stokes[:, 1:] / (stokes[:, :1].clamp(min=0) + _floor(stokes))).clamp(-1, 1)
     degree = torch.sqrt(ratios[:, :1] ** 2 + ratios[:, 1:] ** 2 + 1e-8)
-    return torch.cat([ratios, degree], 1) * (4 / torch.sqrt(degree + 0.04))
+    gain = 4 / torch.sqrt(degree + 0.04)
+    return stacked([ratios * gain, degree * gain])

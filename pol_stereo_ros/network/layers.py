@@ -1,5 +1,6 @@
 """Small building blocks. None normalizes by an image's own statistics, which would erase polarization's magnitude."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import torch
@@ -49,6 +50,12 @@ def doubled(x: Tensor) -> Tensor:
     return functional.interpolate(x, scale_factor=2.0, mode="nearest")
 
 
+def pooled(x: Tensor, size: int) -> Tensor:
+    """Block means of a few channels, each as an image of its own: OpenVINO would pad them to eight."""
+    batch, channels, height, width = x.shape
+    return functional.avg_pool2d(x.reshape(-1, 1, height, width), size).reshape(batch, channels, height // size, -1)
+
+
 def local_mean(x: Tensor, size: int) -> Tensor:
     return functional.avg_pool2d(x, size, 1, size // 2, count_include_pad=False)
 
@@ -58,8 +65,8 @@ def neighbours(x: Tensor, offsets: list[tuple[int, int]]) -> Tensor:
     reach = max(abs(step) for offset in offsets for step in offset)
     height, width = x.shape[2:]
     padded = functional.pad(x, (reach,) * 4, mode="replicate")
-    return torch.cat(
-        [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets], 1
+    return stacked(
+        [padded[..., reach + dy : reach + dy + height, reach + dx : reach + dx + width] for dy, dx in offsets]
     )
 
 
@@ -74,6 +81,19 @@ def logit(probability: Tensor, margin: float = 1e-6) -> Tensor:
     return torch.log(probability / (1 - probability))
 
 
+def stacked(planes: Sequence[Tensor]) -> Tensor:
+    """Concatenated channels. Flattened first, or OpenVINO would interleave each thin part by itself, slowly."""
+    height, width = planes[0].shape[2:]
+    return torch.cat([x.flatten(2) for x in planes], 1).reshape(planes[0].shape[0], -1, height, width)
+
+
+def split_conv(layer: nn.Conv2d, x: Tensor, parts: int) -> list[Tensor]:
+    """`layer(x).chunk(parts, 1)` for a 1x1 convolution, without the copies."""
+    assert layer.bias is not None
+    weights = zip(layer.weight.chunk(parts), layer.bias.chunk(parts), strict=True)
+    return [functional.conv2d(x.to(weight.dtype), weight, bias).to(x.dtype) for weight, bias in weights]
+
+
 def packed(*planes: Tensor) -> Tensor:
     """Concatenated channels, in the memory order that convolutions run fastest on."""
-    return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+    return stacked(planes).contiguous(memory_format=torch.channels_last)

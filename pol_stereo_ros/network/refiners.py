@@ -10,7 +10,7 @@ from torch.nn import functional
 from . import geodesic
 from .correlation import unit_length
 from .encoder import CHANNELS, HALF_CHANNELS
-from .layers import conv, conv_relu, doubled, local_mean, neighbours, packed, squashed
+from .layers import conv, conv_relu, doubled, local_mean, neighbours, packed, pooled, split_conv, squashed, stacked
 from .sinkhorn import Matches, look_up
 
 _NEAR = [(-1, 0), (0, -1), (0, 1), (1, 0)]
@@ -78,7 +78,7 @@ def _photometric_step(left: Tensor, right: Tensor) -> Tensor:
     """Lucas-Kanade steps over two windows, with how well each is founded: [B, 1, H, W] to [B, 6, H/4, W/4]."""
     both = functional.pad(left + right, (1, 1, 0, 0), mode="replicate")
     slope, error = (both[..., 2:] - both[..., :-2]) / 4, right - left
-    sums = functional.avg_pool2d(torch.cat([slope * error, slope * slope, error * error], 1), 4)
+    sums = stacked([functional.avg_pool2d(x, 4) for x in (slope * error, slope * slope, error * error)])
     planes = []
     for window in (sums, local_mean(sums, 3)):
         planes += [(window[:, :1] / (window[:, 1:2] + 0.02)).clamp(-2, 2), torch.sqrt(window[:, 1:] + 1e-4)]
@@ -116,17 +116,17 @@ class LocalRefiner(nn.Module):
         match = match.detach()
         (fine_left, fine_right), (detail_left, detail_right) = fine.chunk(2), detail.chunk(2)
         shifted, width = functional.pad(_warped(fine_right, match), (2, 2)), fine.shape[3]
-        correlation = torch.cat([(fine_left * shifted[..., i : i + width]).sum(1, keepdim=True) for i in range(5)], 1)
+        correlation = stacked([(fine_left * shifted[..., i : i + width]).sum(1, keepdim=True) for i in range(5)])
         differences = neighbours(match, _AROUND) - match
         evidence = packed(
             squashed(4 * differences),
             2 * look_up(similarity, match + torch.arange(-2, 3, device=match.device)[:, None, None]),
-            2 * functional.avg_pool2d(correlation, 2),
+            2 * pooled(correlation, 2),
             _photometric_step(detail_left, _warped(detail_right, match)),
             hints,
         )
         reading = functional.relu(context + self.read(evidence))
-        update, reset = torch.sigmoid(self.gates(torch.cat([hidden, reading], 1))).chunk(2, 1)
+        update, reset = map(torch.sigmoid, split_conv(self.gates, torch.cat([hidden, reading], 1), 2))
         hidden = hidden + update * (self.propose(reading + reset * hidden) - hidden)
         borrow, step = self.head(hidden + reading).split([len(_AROUND), 1], 1)
         shares = torch.softmax(functional.pad(2 * borrow - 4, (0, 0, 0, 0, 1, 0)), 1)[:, 1:]

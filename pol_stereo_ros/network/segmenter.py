@@ -54,4 +54,8 @@ class Segmenter(nn.Module):
         relief = self.relief_heads[0](decoded[1])
         for head, features in zip(self.relief_heads[1:], decoded[2:4], strict=True):
             relief = 2 * functional.interpolate(relief, scale_factor=2.0, mode="bilinear") + head(features)
-        return Segmentation(2 * functional.pixel_shuffle(self.head(decoded[4]), 2) - 2, 3 * relief, decoded[3])
+        # A pixel shuffle, written out: from channels-last it is one transposition.
+        cells = (2 * self.head(decoded[4]) - 2).permute(0, 2, 3, 1)
+        batch, height, width = cells.shape[:3]
+        glass_logit = cells.reshape(batch, height, width, 2, 2).transpose(2, 3).reshape(batch, 1, 2 * height, -1)
+        return Segmentation(glass_logit, 3 * relief, decoded[3])

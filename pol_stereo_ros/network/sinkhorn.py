@@ -43,11 +43,14 @@ def _at_columns(volume: Tensor, columns: Tensor) -> Tensor:
 def best_matches(plan: Tensor, radius: int) -> Matches:
     """The mean of each row of `plan` [B, H, W, W] within `radius` of its peak."""
     width = plan.shape[-1]
-    columns = plan.argmax(-1, keepdim=True) + torch.arange(-radius, radius + 1, device=plan.device)
+    # An argmax, written out: OpenVINO's own is four times slower.
+    x, rows = torch.arange(width, device=plan.device, dtype=plan.dtype), plan.detach()
+    peak = torch.where(rows < rows.amax(-1, keepdim=True), 0, x).amax(-1, keepdim=True)
+    columns = peak + torch.arange(-radius, radius + 1, device=plan.device)
     weights = _at_columns(plan, columns)
     confidence = weights.sum(-1)
     right_x = (weights * columns).sum(-1) / confidence.clamp(min=1e-30)
-    match = torch.arange(width, device=plan.device) - right_x
+    match = x - right_x
     return Matches(match[:, None], confidence[:, None], plan.sum(-1)[:, None])
 
 

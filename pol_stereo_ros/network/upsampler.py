@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .encoder import CHANNELS, HALF_CHANNELS
-from .layers import conv, conv_relu, neighbours, packed, squashed
+from .layers import conv, conv_relu, neighbours, squashed
 
 _WINDOW = [(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1)]
 
@@ -25,9 +25,8 @@ class Upsampler(nn.Module):
         self.coarse_verdict = nn.Sequential(conv_relu(CHANNELS + 4, 16, dilation=2), conv(16, 2, 1, gain=0.1))
         self.spread_weight = nn.Parameter(torch.tensor([-0.3, 0.0])[:, None, None])
         tent = (1 - (torch.arange(-1, 2)[:, None] - (torch.arange(4) - 1.5) / 4).abs()).clamp(min=0.02)
-        self.register_buffer(
-            "bilinear_logits", torch.log(tent[:, None, :, None] * tent[None, :, None]).reshape(9, 4, 4), False
-        )
+        bilinear = torch.log(tent[:, None, :, None] * tent[None, :, None]).reshape(9, 2, 2, 2, 2)
+        self.register_buffer("bilinear_logits", bilinear.transpose(2, 3).reshape(9, 16, 1), persistent=False)
 
     def forward(
         self, match: Tensor, hidden: Tensor, hints: Tensor, half: Tensor, glass: Tensor
@@ -38,21 +37,28 @@ class Upsampler(nn.Module):
         """
         batch, _, height, width = match.shape
         differences = 4 * (neighbours(match, _WINDOW) - match)
-        coarse = functional.pixel_shuffle(self.coarse(packed(hidden, squashed(differences.detach()))), 2)
-        features = self.body(functional.relu(self.guide(packed(half, functional.pixel_unshuffle(glass, 2))) + coarse))
-        logits = functional.pixel_shuffle(self.head(features).contiguous(), 2).reshape(batch, 9, height, 4, width, 4)
-        logits = (2 * logits + self.bilinear_logits[:, None, :, None]).reshape(batch, 9, 4 * height, 4 * width)
+        coarse = functional.pixel_shuffle(self.coarse(torch.cat([hidden, squashed(differences.detach())], 1)), 2)
+        features = self.body(
+            functional.relu(self.guide(torch.cat([half, functional.pixel_unshuffle(glass, 2)], 1)) + coarse)
+        )
+        # Each coarse pixel's sixteen fine ones stay together until the end, so nothing wide is enlarged or shuffled.
+        logits = self.head(features).permute(0, 2, 3, 1).reshape(batch, height, 2, width, 2, 9, 4)
+        logits = 2 * logits.permute(0, 5, 2, 4, 6, 1, 3).reshape(batch, 9, 16, -1) + self.bilinear_logits
         # Softmax, written out: ONNX Runtime's own is ten times slower over so short an axis.
         weights = torch.exp(logits - logits.detach().amax(1, keepdim=True))
         weights = weights / weights.sum(1, keepdim=True)
-        differences, centre = (
-            functional.interpolate(x.contiguous(), scale_factor=4.0) for x in (differences, 4 * match)
-        )
-        step = (weights * differences).sum(1, keepdim=True)
+        differences = differences.reshape(batch, 9, 1, -1)
+        step = (weights * differences).sum(1)
         # A mix of distant disparities is a point floating between two surfaces.
-        spread = (weights.detach() * (differences.detach() - step.detach()).abs()).sum(1, keepdim=True)
-        verdict = self.verdict(features) + functional.interpolate(
-            self.coarse_verdict(packed(hidden, hints)), scale_factor=2.0, mode="bilinear"
+        spread = (weights.detach() * (differences - step[:, None]).detach().abs()).sum(1)
+        match_px, spread = (
+            x.reshape(batch, 2, 2, 2, 2, height, width).permute(0, 5, 1, 3, 6, 2, 4).reshape(batch, 1, 4 * height, -1)
+            for x in (4 * match.flatten(2) + step, spread)
         )
-        verdict = functional.interpolate(verdict.contiguous(), scale_factor=2.0, mode="bilinear")
-        return centre + step, 2 * verdict + 4 * self.spread_weight * torch.log(1 + spread)
+        verdict = self.verdict(features) + functional.interpolate(
+            self.coarse_verdict(torch.cat([hidden, hints], 1)), scale_factor=2.0, mode="bilinear"
+        )
+        verdict = functional.interpolate(
+            2 * verdict.reshape(-1, 1, 2 * height, 2 * width), scale_factor=2.0, mode="bilinear"
+        )
+        return match_px, verdict.reshape(batch, 2, 4 * height, -1) + 4 * self.spread_weight * torch.log(1 + spread)

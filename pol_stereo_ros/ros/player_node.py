@@ -15,7 +15,6 @@ from ..io.recordings import RecordedPair, bag_pairs, folder_pairs, is_bag
 from ..pictures import as_bytes
 from .messages import buffer_message, image_message, info_message
 from .parameters import Parameters
-from .poses import pose_message
 from .settings import PlayerSettings
 from .subscriptions import RELIABILITY
 
@@ -62,6 +61,8 @@ class PlayerNode(Node):
             return
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id=self._settings.frame_id)
         if pair.view and self._poses and self._masks:
+            from .poses import pose_message  # only scans need SciPy
+
             placed = Header(stamp=header.stamp, frame_id=pair.view.world_frame)
             self._poses.publish(pose_message(pair.view.world_from_rectified, placed))
             if pair.view.mask is not None:

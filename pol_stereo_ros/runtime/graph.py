@@ -7,6 +7,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from ..network.layers import stacked
 from ..network.model import SIZE_MULTIPLE, PolS2M2
 
 INPUT_NAMES, OUTPUT_NAME = ("left", "right", "rig"), "maps"
@@ -30,8 +31,8 @@ class InferenceGraph(nn.Module):
         """[1, 4, H, W]: the match in pixels, then the probabilities of a right match, of occlusion and of glass."""
         output, seen = self.model(left, right, rig, self.polarized)
         glass = torch.zeros_like(output.match_px) if seen is None else torch.sigmoid(seen.glass_logit[:1])
-        return torch.cat(
-            [output.match_px, torch.sigmoid(output.confidence_logit), torch.sigmoid(output.occlusion_logit), glass], 1
+        return stacked(
+            [output.match_px, torch.sigmoid(output.confidence_logit), torch.sigmoid(output.occlusion_logit), glass]
         )
 
 

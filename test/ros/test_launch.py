@@ -1,5 +1,7 @@
 """Needs a full ROS and this package installed: run it with `colcon test`."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -12,12 +14,15 @@ from launch.actions import IncludeLaunchDescription  # noqa: E402
 from launch.launch_description_sources import PythonLaunchDescriptionSource  # noqa: E402
 from sensor_msgs.msg import PointCloud2  # noqa: E402
 from sensor_msgs_py import point_cloud2  # noqa: E402
+from std_srvs.srv import Trigger  # noqa: E402
 
 from launch import LaunchDescription  # noqa: E402
+from pol_stereo_ros.io.scans import read_view  # noqa: E402
+from pol_stereo_ros.training.render.orbit import render_orbit  # noqa: E402
 
 
-def launched(**arguments):
-    source = PythonLaunchDescriptionSource(f"{get_package_share_directory('pol_stereo_ros')}/launch/stereo.launch.py")
+def launched(name="stereo", **arguments):
+    source = PythonLaunchDescriptionSource(f"{get_package_share_directory('pol_stereo_ros')}/launch/{name}.launch.py")
     return LaunchDescription(
         [IncludeLaunchDescription(source, launch_arguments=arguments.items()), launch_pytest.actions.ReadyToTest()]
     )
@@ -34,6 +39,23 @@ def demo_launch(tmp_path):
     return launched(
         namespace="played", demo="true", backend="torch", driver="basler_pylon", params_file=str(tmp_path / "mine.yaml")
     )
+
+
+@launch_pytest.fixture
+def scan_launch(tmp_path):
+    list(render_orbit(tmp_path / "orbit", 0, 1, (96, 64)))
+    folders = {"play": str(tmp_path / "orbit"), "folder": str(tmp_path / "scans")}
+    return launched("reconstruction", namespace="scanned", driver="basler_pylon", pose_topic="/arm/camera", **folders)
+
+
+@pytest.mark.launch(fixture=scan_launch)
+def test_a_played_view_is_stored_with_its_pose(tmp_path):
+    with open_bench("/scanned") as bench:
+        answer = bench.call(Trigger, "reconstruction_node/add_view", Trigger.Request())
+    assert answer.success, answer.message
+    stored, played = read_view(Path(answer.message)), read_view(tmp_path / "orbit/view_0001")
+    assert np.allclose(stored.world_from_cam, played.world_from_cam)
+    assert np.array_equal(stored.frames, played.frames)
 
 
 @pytest.mark.launch(fixture=cameras_launch)
