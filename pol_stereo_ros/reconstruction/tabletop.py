@@ -26,7 +26,8 @@ from .settings import ReconstructionSettings
 from .views import Subject, View, pixel_grid, sampled
 
 _SURE = 0.8  # the confidence from which stereo depth counts
-_PATCH_PX, _DOUBT_PX = 5, 2
+_PATCH_PX, _DOUBT_PX = 5, 1
+_MIRROR_DOP = 0.1
 _CELLS = 96
 
 
@@ -95,6 +96,16 @@ def _shows_plane(view: View, other: View, plane: np.ndarray) -> np.ndarray:
     return ndimage.binary_dilation(ndimage.binary_opening(matched, np.ones((3, 3))), patch)
 
 
+def _without_mirrors(view: View, empty: np.ndarray) -> np.ndarray:
+    """An upright glossy wall mirrors the table at the table's own depth, but polarizes it as the table does not."""
+    if not empty.any():
+        return empty
+    polarization = cv2.blur(view.polarization, (_PATCH_PX, _PATCH_PX))
+    unusual = np.linalg.norm(polarization - np.median(polarization[empty], 0), axis=-1)
+    mirror = unusual > max(_MIRROR_DOP, np.percentile(unusual[empty], 90))
+    return empty & ~ndimage.binary_opening(mirror, np.ones((_PATCH_PX, _PATCH_PX)))
+
+
 def _empty_rays(pair: _Pair, plane: np.ndarray, box: Bounds) -> list[np.ndarray]:
     """For both views, [H, W] bool: the pixel's ray crosses the workspace without meeting the object."""
     points, slack_m = _points(pair.left, pair.depth_m), pair.depth_m**2 / pair.reach_m
@@ -108,11 +119,10 @@ def _empty_rays(pair: _Pair, plane: np.ndarray, box: Bounds) -> list[np.ndarray]
     in_right[y[framed].clip(0, len(in_right) - 1), x[framed]] = True
     # An edge along the baseline matches at any depth, so a match does not count against a sure depth.
     raised = ndimage.binary_erosion(pair.depth_m < plane_m - 2 * slack_m, iterations=2)
-    return [
-        by_network | (_shows_plane(pair.left, pair.right, plane) & ~raised),
-        ndimage.binary_erosion(ndimage.binary_closing(in_right, np.ones((1, 3))), iterations=2)
-        | _shows_plane(pair.right, pair.left, plane),
-    ]
+    in_right = ndimage.binary_erosion(ndimage.binary_closing(in_right, np.ones((1, 3))), iterations=2)
+    left = by_network | (_shows_plane(pair.left, pair.right, plane) & ~raised)
+    right = in_right | _shows_plane(pair.right, pair.left, plane)
+    return [_without_mirrors(pair.left, left), _without_mirrors(pair.right, right)]
 
 
 def _agreed_solid(views: list[View], empties: list[np.ndarray], plane: np.ndarray, box: Bounds) -> np.ndarray:
@@ -142,9 +152,8 @@ def _with_mask(view: View, empty: np.ndarray, solid: np.ndarray, cell_m: float) 
     outline[y[framed], x[framed]] = True
     cell_px = int(np.ceil(cell_m * view.intrinsics[0, 0] / np.median(depth)))
     outline = ndimage.binary_dilation(outline, np.ones((3, 3)), cell_px)
-    possible = ndimage.binary_fill_holes(outline & ~empty) & outline
-    sure = possible & ndimage.binary_erosion(outline, iterations=cell_px + _DOUBT_PX, border_value=1)
-    sure &= ndimage.binary_erosion(possible, border_value=1)
+    core = ndimage.binary_erosion(outline, iterations=cell_px + _DOUBT_PX, border_value=1)
+    sure, possible = core & ~empty, core | (outline & ~empty)
     return replace(view, mask=view.mask * np.where(sure, 1, np.where(possible, np.nan, 0)).astype(np.float32))
 
 
