@@ -9,8 +9,8 @@ MESSAGES = ("diagnostic-msgs", "sensor-msgs", "std-srvs", "stereo-msgs", "visual
 
 setup(
     name=NAME,
-    version="0.1.0",
-    description="Depth, masks and point clouds of glass, from two polarization cameras",
+    version="0.2.0",
+    description="Depth, masks and point clouds of glass, and meshes of shiny things, from two polarization cameras",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),

@@ -12,6 +12,7 @@ from pol_stereo_ros.network.checkpoint import load_weights
 from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
 from pol_stereo_ros.training import data, loop
+from pol_stereo_ros.training.augment import with_sheen
 from pol_stereo_ros.training.evaluation import reliability
 from pol_stereo_ros.training.losses import losses
 from pol_stereo_ros.training.scenes import find_scenes
@@ -125,3 +126,18 @@ def test_the_control_cannot_see_polarization():
     (one, seen), (other, blind) = (model(x, x, torch.tensor([[0, 30, 0, 100.0]])) for x in (stokes, unpolarized))
     assert torch.equal(one.match_px, other.match_px)
     assert torch.equal(seen.glass_logit, blind.glass_logit)
+
+
+def test_sheen_is_physical_light_and_spares_glass():
+    y, x = torch.meshgrid(*[torch.linspace(-1, 1, 64)] * 2, indexing="ij")
+    dome_px, glass = (
+        (50 + 2 * torch.sqrt(2.1 - x * x - y * y)).expand(2, 1, 64, 64),
+        (x > 0.8).float().expand(2, 1, 64, 64),
+    )
+    stokes = torch.tensor([1.0, 0, 0])[:, None, None].expand(2, 3, 64, 64)
+    for seed in range(8):
+        glow = with_sheen(np.random.default_rng(seed), stokes, dome_px, glass, 600.0) - stokes
+        assert not (glow * glass).any()
+        assert glow[:, 0].max() > 0
+        assert (glow[:, 1:].norm(dim=1) <= glow[:, 0] + 1e-6).all()
+        assert glow[:, 1:].any()

@@ -18,6 +18,35 @@ def _field(rng: Generator, views: int, channels: int, size: torch.Size) -> Tenso
     return functional.interpolate(_noise(rng, views, channels, 3, 4), size, mode="bilinear", align_corners=True)
 
 
+def _normals(disparity_px: Tensor, focal_px: float) -> Tensor:
+    """[2, 1, H, W] to unit normals [2, 3, H, W], taking every ray to run along z. They are NaN where depth is."""
+    down, across = (focal_px * slope / disparity_px for slope in torch.gradient(disparity_px, dim=(2, 3)))
+    return torch.cat([across, down, torch.ones_like(down)], 1) * torch.rsqrt(1 + across * across + down * down)
+
+
+def with_sheen(rng: Generator, stokes: Tensor, disparity_px: Tensor, glass: Tensor, focal_px: float) -> Tensor:
+    """Both views [2, 3, H, W], with lamps' broad highlights on what is opaque. The other two are [2, 1, H, W].
+
+    A rough surface polarizes a lamp's light at one angle all over, whatever its own normal, and so does any surface
+    under polarized light. The renderer draws neither, and without this only glass would ever do it.
+    """
+    normals, glow = _normals(disparity_px, focal_px), torch.zeros_like(stokes)
+    grain = 1 + rng.choice([0, rng.uniform(0, 1)]) * local_mean(_noise(rng, *glass.shape), 3)
+    for _ in range(rng.integers(1, 4)):
+        tilt_rad, azimuth_rad = rng.uniform(0, 1), rng.uniform(0, 2 * np.pi)
+        halfway = [np.sin(tilt_rad) * np.cos(azimuth_rad), np.sin(tilt_rad) * np.sin(azimuth_rad), np.cos(tilt_rad)]
+        facing = (normals * torch.tensor(halfway, dtype=torch.float32)[:, None, None]).sum(1, keepdim=True)
+        lobe = torch.exp(np.exp(rng.uniform(0, 3.3)) * (facing - 1)).nan_to_num()
+        if glass.any():  # the table shows through glass, where it would not change
+            lobe = (lobe - lobe[0, 0, ::8, ::8].median()).clamp(min=0)
+        degree, doubled_rad = np.sin(1.5 * tilt_rad) ** 2, np.pi - 2 * azimuth_rad
+        if rng.random() < 0.5:
+            degree, doubled_rad = rng.uniform(0.3, 1), rng.uniform(0, 2 * np.pi)
+        lamp = torch.tensor([1, degree * np.cos(doubled_rad), degree * np.sin(doubled_rad)], dtype=torch.float32)
+        glow += rng.uniform(0.15, 0.65) ** 2 * lobe * lamp[:, None, None]
+    return stokes + stokes[:, 0].mean() * glow * grain.clamp(min=0) * (1 - glass)
+
+
 def photometric(rng: Generator, stokes: Tensor, polarized: bool) -> Tensor:
     """Both views' Stokes images [2, 3, H, W], as another camera in another light would record them."""
     size = stokes.shape[2:]
@@ -26,6 +55,8 @@ def photometric(rng: Generator, stokes: Tensor, polarized: bool) -> Tensor:
         stokes = stokes + softness[:, None, None, None] * (local_mean(stokes, 3) - stokes)
     light = stokes[:, :1].clamp(min=1e-3)
     ratios = stokes[:, 1:] / light * rng.uniform(0.6, 1.2)
+    if rng.random() < 0.35:
+        ratios = local_mean(local_mean(ratios, 3), 3).lerp(ratios, rng.uniform(0, 0.5))  # a large frame, scaled down
     if rng.random() < 0.4:
         ratios = ratios + rng.uniform(0, 0.27) ** 2 * _field(rng, 1, 2, size)  # partly polarized light
     gamma = rng.uniform(0.6, 1.5) if polarized else rng.uniform(0.4, 1.5)

@@ -11,7 +11,7 @@ from torch.nn import functional
 from ..frontend import Frontend, frame_size_px
 from ..geometry.occlusion import hidden_from_right
 from ..polarization.sensor import SensorSettings
-from .augment import blinded, photometric
+from .augment import blinded, photometric, with_sheen
 from .scenes import Scene
 
 _LIMIT_PX = (1280, 1024)
@@ -82,6 +82,9 @@ def _crop(rng: Generator, pair: _Pair, size_px: tuple[int, int]) -> tuple[Tensor
     if not pair.has_right_truth:
         glass[1] = torch.nan
     scale, shift_px = size_px[0] / span_x, x - right_x
+    if pair.has_right_truth and rng.random() < 0.55:
+        disparity_px = cut(match_px, "bilinear") + pair.cx_offset_px
+        stokes = with_sheen(rng, stokes, disparity_px, glass[:, None], pair.focal_px * scale)
     match_px = (cut(match_px, "nearest-exact")[0] - shift_px) * scale
     return stokes, match_px, glass, (pair.cx_offset_px + shift_px) * scale, pair.focal_px * scale
 

@@ -13,6 +13,7 @@ from .data import Batch
 
 TOLERANCE_PX = 2.0  # confidence is the probability of an error within this
 _GLASS_WEIGHT = 2.5
+_OPAQUE_WEIGHT = 2.5  # in the mask, because crops are chosen to hold far more glass than real views do
 _UNSEEN_WEIGHT = 0.25  # for occluded pixels, and for glass when there is no polarization to find it by
 
 
@@ -51,7 +52,8 @@ def _mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
     probability = torch.sigmoid(logit) * known
     slack = 0.01 * target.numel()
     dice = 1 - (2 * (probability * target).sum() + slack) / (probability.sum() + target.sum() + slack)
-    return 2 * _mean(functional.binary_cross_entropy_with_logits(logit, target, reduction="none"), known) + dice
+    entropy = functional.binary_cross_entropy_with_logits(logit, target, reduction="none")
+    return 1.6 * _mean(entropy, known * (_OPAQUE_WEIGHT + (1 - _OPAQUE_WEIGHT) * target)) + dice
 
 
 def _relief_loss(relief: Tensor, batch: Batch) -> Tensor:
