@@ -16,7 +16,7 @@ test: lint $(TENSORRT_VERSIONS:%=.venv/tensorrt/%)
 # On a machine with an NVIDIA GPU, in an environment that has PyTorch for CUDA, pytest and, if wanted, TensorRT.
 gpu:
 	$(PYTHON) -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'PyTorch sees no NVIDIA GPU')"
-	$(PYTHON) -m pytest -rs test/test_gpu.py
+	$(PYTHON) -m pytest -rs test/test_gpu.py test/test_reconstruction.py
 	$(PYTHON) -m pol_stereo_ros bench --rounds 100
 
 lint: setup

@@ -1,5 +1,6 @@
 """Two raw frames to a rectified Stokes pair at the working resolution."""
 
+from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
@@ -68,12 +69,12 @@ class Frontend:
         device: torch.device,
     ) -> None:
         self.cameras, self.size_px, self.limit_px = cameras, size_px, limit_px
-        self._sensor, self._device = sensor, device
+        self._sensor = sensor
         left, right = _fitted(cameras, size_px, sensor)
         scale = min(0.5 if sensor.is_mosaic else 1, limit_px[0] / size_px[0], limit_px[1] / size_px[1])
         self.rig = working_rig(left, right, (max(round(size_px[0] * scale), 2), max(round(size_px[1] * scale), 2)))
         self.rectifiers = Rectifier(left, self.rig.left, device), Rectifier(right, self.rig.right, device)
-        self._replays: dict[object, Replay] = {}
+        self._replays: dict[object, Replay] = defaultdict(partial(Replay, device))
 
     def _work(self, kinds: tuple[_Kind, ...], edge_guard: bool, *raws: Tensor) -> list[Tensor]:
         images = [
@@ -85,6 +86,6 @@ class Frontend:
     def __call__(self, left: np.ndarray, right: np.ndarray, edge_guard: bool = True) -> list[StokesImage]:
         checked = [raw_frame(frame, self._sensor) for frame in (left, right)]
         kinds = tuple(_Kind(raw.dtype, raw.shape[2], interleaved) for raw, interleaved in checked)
-        replay = self._replays.setdefault((kinds, edge_guard), Replay(self._device))
+        replay = self._replays[kinds, edge_guard]
         planes = replay(partial(self._work, kinds, edge_guard), *(raw for raw, _ in checked))
         return [StokesImage(*planes[:2]), StokesImage(*planes[2:])]

@@ -80,6 +80,16 @@ def test_glass_is_masked_and_gets_no_depth_and_the_licence_is_named(path, sample
     assert np.isfinite(result.depth_m[~result.mask]).any()
 
 
+def test_openvino_runs_them_as_pytorch_does(path, sample):
+    ours, theirs = (
+        StereoPipeline(StereoSettings(weights=str(path), backend=x, working_size="150x150"))(
+            *sample.frames, sample.cameras
+        )
+        for x in ("openvino", "torch")
+    )
+    assert np.percentile(np.abs(ours.guessed_disparity_px - theirs.guessed_disparity_px), 99) < 0.05
+
+
 def test_training_starts_from_them_and_moves_every_injection(path, sample, tmp_path):
     (tmp_path / "scenes").mkdir()
     (tmp_path / "scenes/table").symlink_to(sample.folder)

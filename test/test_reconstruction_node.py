@@ -1,9 +1,11 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import trimesh
@@ -109,6 +111,8 @@ def test_views_outlive_the_node_and_every_mistake_is_named(orbit, tmp_path):
         assert failed["error"].endswith("view_0003/left.png is damaged or is not an image")
 
         scan = Path(ask(bench, "clear").message)
+        bench.listen("reconstruction_node/mesh", kind=Marker, qos=LATCHED)
+        assert bench.until(lambda: bench.heard["reconstruction_node/mesh"])[0].action == Marker.DELETE
         assert (status(bench)["views"], view_folders(saved[0].parent)) == (0, saved)
         bench.until(lambda: add(bench, views[0], np.linalg.inv).success)
         assert all(add(bench, view, np.linalg.inv).success for view in views[1:])
@@ -130,6 +134,19 @@ def test_masks_come_from_a_topic(orbit, tmp_path):
         mask[50:90, 100:200] = 1
         assert "no scale of the 640x448 image" in add(bench, view, mask=mask[:100]).message
         assert np.array_equal(read_view(Path(add(bench, view, mask=mask).message)).mask, mask)
+
+
+def test_a_scan_with_masks_is_cut_off_at_its_table(orbit, tmp_path):
+    scan, truth = shutil.copytree(orbit, tmp_path / "scan"), read_mesh(orbit / "truth.ply")
+    for folder, (view, size_px) in zip(view_folders(scan), read_viewpoints(scan), strict=True):
+        mask = np.zeros(size_px[::-1], np.uint8)
+        for triangle in np.rint(view.project(truth.triangles)[0]).astype(np.int32):
+            cv2.fillConvexPoly(mask, triangle, 255)
+        cv2.imwrite(str(folder / "mask.png"), mask)
+    main(["reconstruct", str(scan), "--out", str(tmp_path), "--steps", "150", "--cells", "32"])
+    mesh = read_mesh(tmp_path / "mesh.ply")
+    assert mesh.bounds[0, 2] == pytest.approx(0, abs=0.001)
+    assert compare_meshes(mesh, truth, read_viewpoints(scan))["chamfer"] < 0.001
 
 
 def test_poses_are_interpolated_and_never_extrapolated():

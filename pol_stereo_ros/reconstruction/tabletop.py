@@ -4,6 +4,7 @@ Stereo fails on a shiny object, but not on the table. Wherever both cameras see 
 are empty; the object is the piece of the workspace that the views agree in not emptying.
 """
 
+import contextlib
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -168,14 +169,24 @@ def _with_depth(pair: _Pair, view: View) -> View:
     return replace(view, depth=pair.depth_m - pair.depth_m**2 / pair.reach_m)  # nearer by a pixel of disparity
 
 
+def _table(pairs: list[_Pair], box: Bounds) -> np.ndarray:
+    # A flat face of the object must not pass for the table.
+    depths_m = [np.where(x.left.inside & x.masked, np.nan, x.depth_m) for x in pairs]
+    clouds_m = [_points(x.left, depth_m)[::4, ::4] for x, depth_m in zip(pairs, depths_m, strict=True)]
+    return fit_table(clouds_m, [x.left.eye for x in pairs], box)
+
+
 def subject_of_scan(folders: list[Path], settings: ReconstructionSettings) -> Subject:
     centre, object_px = check_scan(folders), settings.plan.object_px
     pipelines: dict[object, StereoPipeline] = {}
     pairs = [_read_pair(folder, pipelines, 2 * object_px) for folder in tqdm(folders, "stereo", unit="view")]
-    if all(pair.masked for pair in pairs):
-        return Subject([_with_depth(pair, pair.left).cropped(object_px) for pair in pairs])
     box = _workspace(pairs, centre, settings.object_box_m)
-    plane = fit_table([_points(x.left, x.depth_m)[::4, ::4] for x in pairs], [x.left.eye for x in pairs], box)
+    if all(pair.masked for pair in pairs):
+        subject = Subject([_with_depth(pair, pair.left).cropped(object_px) for pair in pairs])
+        with contextlib.suppress(InputError):  # a table closes the unseen underside, but masks need none
+            subject = subject._replace(floor=_table(pairs, box))
+        return subject
+    plane = _table(pairs, box)
     views, empties = list[View](), list[np.ndarray]()
     for pair in pairs:
         views += [_with_depth(pair, pair.left), pair.right][: 2 - pair.masked]

@@ -85,6 +85,12 @@ class ReconstructionNode(PairNode[ReconstructionNodeSettings]):
         if self._recorder.close():
             super().destroy_node()
 
+    def _publish(self, vertices_m: np.ndarray, faces: np.ndarray, header: Header) -> None:
+        points_m = np.array([[[np.nan] * 3, *vertices_m]], np.float32)  # an image cannot be empty, and NaN is dropped
+        silver, known = np.full(points_m.shape, _SILVER), np.isfinite(points_m[..., 0])
+        self._points.publish(cloud_message(points_m, silver, header, known))
+        self._mesh.publish(mesh_message(vertices_m, faces, header))
+
     def _show(self, job: Path) -> None:
         try:
             mesh, first_view = read_mesh(job / MESH_NAME), view_folders(job.parent)[0]
@@ -92,11 +98,7 @@ class ReconstructionNode(PairNode[ReconstructionNodeSettings]):
         except (InputError, OSError, IndexError) as error:
             self.get_logger().error(f"cannot show the mesh in {job}: {error}")
             return
-        points_m = np.array(mesh.vertices, np.float32)[None]
-        self._points.publish(
-            cloud_message(points_m, np.full(points_m.shape, _SILVER), header, np.isfinite(points_m[..., 0]))
-        )
-        self._mesh.publish(mesh_message(mesh.vertices, mesh.faces, header))
+        self._publish(mesh.vertices, mesh.faces, header)
         self.get_logger().info(f"the mesh is {job / MESH_NAME}")
 
     def _serve(self, work: Callable[[], str], _: Trigger.Request, __: Trigger.Response) -> Trigger.Response:
@@ -136,5 +138,5 @@ class ReconstructionNode(PairNode[ReconstructionNodeSettings]):
         scan.mkdir(parents=True)
         self._scan = scan
         self._job = self._job if self._watching else None
-        self._mesh.publish(mesh_message(np.empty((0, 3)), np.empty((0, 3), int), Header()))
+        self._publish(np.empty((0, 3)), np.empty((0, 3), int), Header())
         return str(scan)

@@ -55,12 +55,12 @@ class StereoNode(PairNode[StereoNodeSettings]):
                 return
             raise
         front_end_s = time.monotonic() - start_s
-        self.judge_exposure(frames[0], views)
         view, capturing = PolarizationView(views[0], settings), self._capture.waiting(taken_after_ns)
         self._info.publish(frontend.rig.left, header)
         self._polarization.publish(view, header)
         # The first pair always runs, so that the graph is built before anyone waits for it.
         if self._warm and not capturing and not self._stereo.wanted():
+            self.judge_exposure(frames[0], views)
             return
         start_s = time.monotonic()
         result, self._warm = self._pipeline.match(frontend, views), True
@@ -70,6 +70,7 @@ class StereoNode(PairNode[StereoNodeSettings]):
                 f"the network returned NaN for {result.broken_share:.1%} of the pixels, which have no depth"
             )
         self._stereo.publish(result, header)
+        self.judge_exposure(frames[0], views)  # afterwards, because it waits for the GPU
         if capturing:
             self._snapshot_polarization.publish(view, header)
             self._snapshot.publish(result, header)
