@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -8,11 +9,13 @@ from torch.nn import functional
 from pol_stereo_ros.assets import bundled_weights
 from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.errors import InputError
+from pol_stereo_ros.geometry.occlusion import hidden_from_right
 from pol_stereo_ros.network.checkpoint import load_weights
 from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
 from pol_stereo_ros.training import data, loop
 from pol_stereo_ros.training.augment import with_sheen
+from pol_stereo_ros.training.collage import collage
 from pol_stereo_ros.training.evaluation import reliability
 from pol_stereo_ros.training.losses import losses
 from pol_stereo_ros.training.scenes import find_scenes
@@ -141,3 +144,13 @@ def test_sheen_is_physical_light_and_spares_glass():
         assert glow[:, 0].max() > 0
         assert (glow[:, 1:].norm(dim=1) <= glow[:, 0] + 1e-6).all()
         assert glow[:, 1:].any()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_collages_views_agree_at_its_matches(seed):
+    (left, right), match_px = collage(np.random.default_rng(seed), (256, 128))
+    seen = ~hidden_from_right(torch.from_numpy(match_px)).numpy()
+    x, y = np.meshgrid(*(np.arange(side, dtype=np.float32) for side in (256, 128)))
+    errors = [(cv2.remap(right, x - match_px - off, y, cv2.INTER_LINEAR) - left)[seen] for off in (0, -1, 1)]
+    true, *wrong = (np.abs(error - np.median(error)).mean() for error in errors)
+    assert true < min(wrong)

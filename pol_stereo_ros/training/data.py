@@ -12,9 +12,11 @@ from ..frontend import Frontend, frame_size_px
 from ..geometry.occlusion import hidden_from_right
 from ..polarization.sensor import SensorSettings
 from .augment import blinded, photometric, with_sheen
+from .collage import collage
 from .scenes import Scene
 
 _LIMIT_PX = (1280, 1024)
+_COLLAGE_SHARE = 0.55  # of the crops that bypass polarization
 
 
 class Batch(NamedTuple):
@@ -89,6 +91,13 @@ def _crop(rng: Generator, pair: _Pair, size_px: tuple[int, int]) -> tuple[Tensor
     return stokes, match_px, glass, (pair.cx_offset_px + shift_px) * scale, pair.focal_px * scale
 
 
+def _collage(rng: Generator, size_px: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, float, float]:
+    """What `_crop` returns, without a scene."""
+    light, match_px = map(torch.from_numpy, collage(rng, size_px))
+    stokes = functional.pad(2 * light[:, None], (0, 0, 0, 0, 0, 2))
+    return stokes, match_px[None], torch.zeros_like(light), rng.uniform(5, 100) - match_px.min().item(), 600.0
+
+
 class CropSampler:
     """Scenes stay in memory once read, at 22 bytes a working pixel."""
 
@@ -112,9 +121,12 @@ class CropSampler:
         return pair
 
     def _sample(self, rng: Generator, size_px: tuple[int, int], polarized: bool) -> tuple[Tensor, ...]:
-        stokes, match_px, glass, cx_offset_px, focal_px = _crop(rng, self._draw(rng, polarized), size_px)
-        stokes, blind = photometric(rng, stokes, polarized), rng.random() < 0.02
-        if blind:
+        if not polarized and rng.random() < _COLLAGE_SHARE:
+            stokes, match_px, glass, cx_offset_px, focal_px = _collage(rng, size_px)
+        else:
+            stokes, match_px, glass, cx_offset_px, focal_px = _crop(rng, self._draw(rng, polarized), size_px)
+            stokes = photometric(rng, stokes, polarized)
+        if blind := rng.random() < 0.02:
             stokes, glass = blinded(rng, stokes, glass)
         known_px = match_px.nan_to_num()
         low_px = max(known_px.min().item() - rng.uniform(0, 200), -cx_offset_px)
