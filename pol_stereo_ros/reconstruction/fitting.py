@@ -20,9 +20,8 @@ from .views import Subject
 _log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 _SAVE_EVERY = 100
-# The share of the steps at which each level begins, and its share of the finest grid's cells.
-_LEVELS = ((0.0, 0.3), (0.2, 0.45), (0.45, 0.67), (0.7, 1.0))
-_COARSEST_CELLS = 20
+_LEVELS = (0.0, 0.2, 0.45, 0.7)  # the share of the steps at which each grid begins
+_COARSEST_CELLS = 24  # only a coarse surface travels far enough to open a dent
 _STEP_CELLS = (0.12, 0.006)  # how far Adam moves the surface in a step, at first and at last
 
 
@@ -58,8 +57,8 @@ class Fitting:
         self._use(resampled(torch.tensor(start, dtype=torch.float32), bounds.shape(self._cells())))
 
     def _cells(self) -> int:
-        share = max(share for begins, share in _LEVELS if begins * self._plan.steps <= self.step)
-        return max(round(share * self._plan.cells), min(_COARSEST_CELLS, self._plan.cells))
+        level = sum(begins * self._plan.steps <= self.step for begins in _LEVELS[1:])
+        return round(np.geomspace(min(_COARSEST_CELLS, self._plan.cells), self._plan.cells, len(_LEVELS))[level])
 
     def _use(self, coefficients: torch.Tensor) -> None:
         self.field = Field(coefficients.to(self._device), self.pool.half_size)
@@ -70,7 +69,7 @@ class Fitting:
             values = resampled(self.field.coefficients.detach(), shape)
             self._use(2 * values - resampled(values, shape))  # undoes the blur that the new spline adds
         progress = self.step / self._plan.steps
-        since = min(self.step - begins * self._plan.steps for begins, _ in _LEVELS if begins <= progress)
+        since = min(self.step - begins * self._plan.steps for begins in _LEVELS if begins <= progress)
         step_cells = _STEP_CELLS[0] * (_STEP_CELLS[1] / _STEP_CELLS[0]) ** progress**2
         # Adam's first steps on a new grid are all of full size, which would roughen it.
         self._optimizer.param_groups[0]["lr"] = step_cells * self.field.cell * min((since + 1) / 20, 1)
