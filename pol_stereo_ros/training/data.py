@@ -16,6 +16,7 @@ from .collage import collage
 from .scenes import Scene
 
 _LIMIT_PX = (1280, 1024)
+_DECOY_SHARE = 0.35  # of the polarized crops: close-ups of glossy things without glass
 _COLLAGE_SHARE = 0.55  # of the crops that bypass polarization
 
 
@@ -61,13 +62,16 @@ def _wholeness(glass: Tensor) -> float:
     return float(coarse.mean() - np.concatenate([coarse[0], coarse[-1], coarse[:, 0], coarse[:, -1]]).mean())
 
 
-def _crop(rng: Generator, pair: _Pair, size_px: tuple[int, int]) -> tuple[Tensor, Tensor, Tensor, float, float]:
+def _crop(
+    rng: Generator, pair: _Pair, size_px: tuple[int, int], decoy: bool = False
+) -> tuple[Tensor, Tensor, Tensor, float, float]:
     """Stokes [2, 3, H, W], the left match [1, H, W], glass [2, H, W], and the crop's cx offset and focal length."""
     mirror, upside_down = pair.has_right_truth and rng.random() < 0.5, rng.random() < 0.03
     flips = [0, 3] * mirror + [2] * upside_down  # mirrored, the right view is a left one
     stokes, match_px, glass = (x.flip(flips) for x in pair[:3])
     height, width = stokes.shape[2:]
     zoom = np.exp(rng.uniform(-0.3, 0.18) + rng.uniform(-0.08, 0.08, 2)) if rng.random() < 0.8 else np.ones(2)
+    zoom *= rng.uniform(1, 1.9) if decoy else 1
     span_x, span_y = np.minimum(np.rint(size_px / zoom).astype(int), (width, height))
     places = rng.integers([width - span_x + 1, height - span_y + 1], size=(rng.choice([1, 6], p=[0.3, 0.7]), 2))
     x, y = max(places.tolist(), key=lambda at: _wholeness(glass[0, 0, at[1] : at[1] + span_y, at[0] : at[0] + span_x]))
@@ -84,7 +88,7 @@ def _crop(rng: Generator, pair: _Pair, size_px: tuple[int, int]) -> tuple[Tensor
     if not pair.has_right_truth:
         glass[1] = torch.nan
     scale, shift_px = size_px[0] / span_x, x - right_x
-    if pair.has_right_truth and rng.random() < 0.55:
+    if pair.has_right_truth and (decoy or rng.random() < 0.55):
         disparity_px = cut(match_px, "bilinear") + pair.cx_offset_px
         stokes = with_sheen(rng, stokes, disparity_px, glass[:, None], pair.focal_px * scale)
     match_px = (cut(match_px, "nearest-exact")[0] - shift_px) * scale
@@ -106,15 +110,27 @@ class CropSampler:
         self._polarized = [i for i, scene in enumerate(scenes) if scene.polarized]
         self._pairs: dict[Scene, _Pair] = {}
 
+    def _pair(self, index: int) -> _Pair:
+        scene = self._scenes[index]
+        if scene not in self._pairs:
+            # Cameras that demosaic for themselves have no edge guard, and the network must serve them too.
+            self._pairs[scene] = _load(scene, edge_guard=index % 4 > 0)
+        return self._pairs[scene]
+
+    def _draw_decoy(self, rng: Generator) -> _Pair:
+        """Of a few scenes, the one with the most opaque surface that is curved."""
+
+        def curved(pair: _Pair) -> float:
+            bend_px = pair.match_px[0, 0, ::8, ::8].diff(n=2).abs()
+            glass = pair.glass[0, 0, ::8, ::8].float().mean()
+            return (((bend_px > 0.01) & (bend_px < 0.5)).float().mean() - 3 * glass).item()
+
+        return max((self._pair(int(index)) for index in rng.choice(self._polarized, 8)), key=curved)
+
     def _draw(self, rng: Generator, polarized: bool) -> _Pair:
         """By preference, some glass but no heap of it for the polarized path, and none for the plain one."""
         for _ in range(4):
-            index = int(rng.choice(self._polarized) if polarized else rng.integers(len(self._scenes)))
-            scene = self._scenes[index]
-            if scene not in self._pairs:
-                # Cameras that demosaic for themselves have no edge guard, and the network must serve them too.
-                self._pairs[scene] = _load(scene, edge_guard=index % 4 > 0)
-            pair = self._pairs[scene]
+            pair = self._pair(int(rng.choice(self._polarized) if polarized else rng.integers(len(self._scenes))))
             share = pair.glass[0, 0, ::8, ::8].float().mean().item()
             if (0.01 < share < 0.45 if polarized else share == 0) or rng.random() < (0.35 if polarized else 0.15):
                 break
@@ -124,7 +140,9 @@ class CropSampler:
         if not polarized and rng.random() < _COLLAGE_SHARE:
             stokes, match_px, glass, cx_offset_px, focal_px = _collage(rng, size_px)
         else:
-            stokes, match_px, glass, cx_offset_px, focal_px = _crop(rng, self._draw(rng, polarized), size_px)
+            decoy = polarized and rng.random() < _DECOY_SHARE
+            pair = self._draw_decoy(rng) if decoy else self._draw(rng, polarized)
+            stokes, match_px, glass, cx_offset_px, focal_px = _crop(rng, pair, size_px, decoy)
             stokes = photometric(rng, stokes, polarized)
         if blind := rng.random() < 0.02:
             stokes, glass = blinded(rng, stokes, glass)

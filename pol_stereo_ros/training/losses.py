@@ -13,7 +13,7 @@ from .data import Batch
 
 TOLERANCE_PX = 2.0  # confidence is the probability of an error within this
 _GLASS_WEIGHT = 2.5
-_OPAQUE_WEIGHT = 2.5  # in the mask, because crops are chosen to hold far more glass than real views do
+_OPAQUE_WEIGHT = 4.0  # in the mask, because crops are chosen to hold far more glass than real views do
 _UNSEEN_WEIGHT = 0.25  # for occluded pixels, and for glass when there is no polarization to find it by
 
 
