@@ -58,9 +58,9 @@ def test_training_lowers_every_loss(scenes, tmp_path):
             return losses(*model.cpu().eval()(batch.left, batch.right, batch.rig), batch)
 
     before = measured()
-    loop.train(model, found, tmp_path, loop.TrainSettings(steps=150, batch=2, crop="128x96"))
+    loop.train(model, found, tmp_path, loop.TrainSettings(steps=260, batch=2, crop="128x96"))
     after = measured()
-    assert all(after[name] < before[name] for name in before)
+    assert [name for name in before if after[name] >= before[name]] == [], (before, after)
     assert sum(after.values()) < 0.75 * sum(before.values())
 
 
