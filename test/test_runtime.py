@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import onnx
@@ -17,7 +18,7 @@ from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
 from pol_stereo_ros.pipeline import StereoPipeline, _sample_inputs
 from pol_stereo_ros.polarization.sensor import SensorSettings
-from pol_stereo_ros.runtime import backends, replay
+from pol_stereo_ros.runtime import backends, handover, open_vino, replay
 from pol_stereo_ros.runtime.graph import InferenceGraph
 from pol_stereo_ros.runtime.network import check_agreement
 from pol_stereo_ros.runtime.onnx_runtime import OnnxRunner
@@ -43,6 +44,42 @@ def test_backends_agree_with_pytorch(sample, backend, polarization):
     )
     assert np.percentile(np.abs(ours.guessed_disparity_px - theirs.guessed_disparity_px), 99) < 0.05
     assert np.percentile(np.abs(ours.transparency - theirs.transparency), 99) < 0.01
+
+
+def test_a_stream_that_changes_size_does_not_wait_for_the_compiler(monkeypatch):
+    release, answers = threading.Event(), []
+
+    class Delayed(open_vino.OpenVinoRunner):
+        def __init__(self, *arguments):
+            assert release.wait(60)
+            super().__init__(*arguments)
+
+        def __call__(self, *inputs):
+            answers.append("compiled")
+            return super().__call__(*inputs)
+
+    monkeypatch.setattr(open_vino, "OpenVinoRunner", Delayed)
+    network = StereoPipeline(StereoSettings(backend="openvino")).network
+    network.live = True
+    left, right, rig = _sample_inputs()
+    inputs = left[..., 200:260, :150], right[..., 200:260, :150], rig
+    meanwhile = [network(*inputs) for _ in range(2)]
+    assert not answers
+    release.set()
+    handover._compiler.submit(int).result()
+    assert (network(*inputs) - meanwhile[1]).abs().quantile(0.99) < 0.01
+    assert answers == ["compiled"]
+
+
+def test_a_compiler_that_fails_in_the_background_is_not_passed_over():
+    def build():
+        raise BackendError("no room")
+
+    runner = handover.Handover(lambda x: x, build)
+    assert runner(1) == 1
+    handover._compiler.submit(int).result()
+    with pytest.raises(BackendError, match="no room"):
+        runner(1)
 
 
 def test_openvino_starts_without_its_telemetry():

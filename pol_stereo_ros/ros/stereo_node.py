@@ -20,7 +20,7 @@ class StereoNode(PairNode[StereoNodeSettings]):
     def __init__(self) -> None:
         super().__init__("stereo_node", StereoNodeSettings)
         settings = self.parameters.current
-        self._pipeline, self._warm = StereoPipeline(settings), False
+        self._pipeline = StereoPipeline(settings)
         self.health.values["backend"] = f"{self._pipeline.network.backend} on {self._pipeline.network.device}"
         self._stereo, self._polarization, self._info = (
             Outputs(self, STEREO),
@@ -59,11 +59,11 @@ class StereoNode(PairNode[StereoNodeSettings]):
         self._info.publish(frontend.rig.left, header)
         self._polarization.publish(view, header)
         # The first pair always runs, so that the graph is built before anyone waits for it.
-        if self._warm and not capturing and not self._stereo.wanted():
+        if self._pipeline.network.live and not capturing and not self._stereo.wanted():
             self.judge_exposure(frames[0], views)
             return
         start_s = time.monotonic()
-        result, self._warm = self._pipeline.match(frontend, views), True
+        result, self._pipeline.network.live = self._pipeline.match(frontend, views), True
         self.health.values["pipeline_ms"] = 1000 * (front_end_s + time.monotonic() - start_s)
         if result.broken_share:
             self.health.fail(

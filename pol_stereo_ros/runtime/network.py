@@ -13,6 +13,7 @@ from ..errors import BackendError
 from ..network.model import PolS2M2
 from .backends import choose_backend
 from .graph import InferenceGraph, Runner, export_onnx, padded_shape
+from .handover import Handover
 from .precision import mixed_float16
 
 _log = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ class Network:
 
     def __init__(self, model: PolS2M2, polarized: bool, backend: str, precision: str, probe: Probe) -> None:
         self.backend = choose_backend(backend)
+        self.live = False  # whether a stream is under way, which a new shape should not hold up
         on_gpu = self.backend in ("tensorrt", "torch") and torch.cuda.is_available()
         self.device = torch.device("cuda" if on_gpu else "cpu")
         self.precision = precision if on_gpu else "float32"
@@ -56,7 +58,8 @@ class Network:
         if self.backend == "openvino":
             from .open_vino import OpenVinoRunner
 
-            return OpenVinoRunner(self._onnx, shape)
+            build = functools.partial(OpenVinoRunner, self._onnx, shape)
+            return Handover(self._graph, build) if self.live else build()
         if self.backend == "onnxruntime":
             from .onnx_runtime import OnnxRunner
 
