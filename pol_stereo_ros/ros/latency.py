@@ -1,5 +1,7 @@
 """Timing full-size pairs from a driver's publish to the subscriber of the depth image."""
 
+import sys
+import tempfile
 import time
 
 import rclpy
@@ -66,9 +68,12 @@ def measure_latency(rounds: int, **parameters: object) -> dict[str, Spread]:
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     try:
         driver, trips, deadline_s = _Driver(), list[tuple[float, float]](), time.monotonic() + _TIMEOUT_S
-        with node_process("stereo_node", "/", None, **parameters) as process:
+        # The node complains of every pause between pairs, so its log is shown only if it fails.
+        with tempfile.TemporaryFile("a+") as log, node_process("stereo_node", "/", log, **parameters) as process:
             while len(trips) < _WARM_UPS + rounds:
                 if process.poll() is not None or time.monotonic() > deadline_s:
+                    log.seek(0)
+                    sys.stderr.write(log.read())
                     raise InputError("stereo_node gave no result; its log above says why")
                 if trip := driver.round_trip_ms():
                     trips.append(trip)
