@@ -204,7 +204,8 @@ FAULTS = {
     "run the wrong way round": lambda x: change_angles(x, lambda aop: np.pi - aop),
     "2.npy is damaged": lambda x: (x / "dop/2.npy").write_bytes(b""),
     "2.npy: No such file": lambda x: (x / "aop/2.npy").unlink(),
-    "must be JSON": lambda x: (x / "cameras.json").write_text("{"),
+    "must be JSON with": lambda x: (x / "cameras.json").write_text("{}"),
+    "is not JSON: .* line 2": lambda x: (x / "cameras.json").write_text("{\n// a comment\n}"),
     "holds no views": lambda x: (x / "cameras.json").unlink(),
 }
 

@@ -60,6 +60,13 @@ def test_format_version_1_opens_and_a_later_one_is_named(tmp_path):
         scans.read_view(folder)
 
 
+@pytest.mark.parametrize(("key", "value"), [("version", "1"), ("pose_is_rectified", "false"), ("world_frame", None)])
+def test_an_edited_header_with_a_value_of_the_wrong_type_is_refused(tmp_path, key, value):
+    (tmp_path / "view.json").write_text(json.dumps(json.loads(VERSION_1) | {key: value}))
+    with pytest.raises(InputError, match=f"'{key}' must be of type"):
+        scans.read_header(tmp_path)
+
+
 def test_a_full_disk_leaves_earlier_views_and_no_part_of_the_new_one(tmp_path, monkeypatch):
     first = scans.write_view(tmp_path, a_view())
 

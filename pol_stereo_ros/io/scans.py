@@ -108,13 +108,19 @@ def write_view(scan: Path, view: StoredView) -> Path:
     return folder
 
 
+def _typed(stored: Any, key: str, kind: type[T]) -> T:
+    if type(value := stored[key]) is not kind:
+        raise TypeError(f"'{key}' must be of type {kind.__name__}, and is {json.dumps(value)}")
+    return value
+
+
 def _parsed(folder: Path, parse: Callable[[Any], T]) -> T:
     path = folder / HEADER_NAME
     if not path.exists():
         raise InputError(f"{folder} has no pose: its {HEADER_NAME} is missing")
     try:
         stored = json.loads(path.read_bytes())
-        if stored["version"] == FORMAT_VERSION:
+        if _typed(stored, "version", int) == FORMAT_VERSION:
             return parse(stored)
     except KeyError as error:
         raise InputError(f"{path} lacks {error}") from None
@@ -125,7 +131,8 @@ def _parsed(folder: Path, parse: Callable[[Any], T]) -> T:
 
 def _header(stored: Any) -> ViewHeader:
     pose, sensor = np.array(stored["world_from_cam"], float).reshape(4, 4), SensorSettings(**stored["sensor"])
-    return ViewHeader(stored["stamp_ns"], stored["world_frame"], pose, stored["pose_is_rectified"], sensor)
+    frame, rectified = _typed(stored, "world_frame", str), _typed(stored, "pose_is_rectified", bool)
+    return ViewHeader(stored["stamp_ns"], frame, pose, rectified, sensor)
 
 
 def _read_out(camera: Camera, readout: Any) -> Camera:

@@ -55,12 +55,14 @@ def _polref_cameras(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
             for key, value in cameras.items()
             if re.fullmatch(r"w2c_mat_\d+", key)
         }
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not JSON: {error}") from None
     except (ValueError, KeyError, TypeError, IndexError):
         raise InputError(
             f"{path} must be JSON with a 3x3 'intrinsic' and an invertible 4x4 'w2c_mat_<i>' for each view"
         ) from None
     if not np.isfinite(intrinsics).all() or min(np.diag(intrinsics)) <= 0:
-        raise InputError(f"the intrinsic matrix in {path} has no positive focal length")
+        raise InputError(f"the intrinsic matrix in {path} must be finite, with positive focal lengths")
     return intrinsics, poses
 
 
