@@ -99,6 +99,25 @@ def test_an_interrupted_run_resumes_to_the_same_mesh(rendered, tmp_path, monkeyp
     assert (tmp_path / "mesh.ply").read_bytes() == resumed
 
 
+def test_a_checkpoint_resumes_without_a_newer_setting_and_a_later_format_is_left_alone(rendered, tmp_path):
+    subject, path, steps = read_subject(rendered[0], QUICK), tmp_path / "checkpoint.pt", []
+    bounds = find_bounds(subject)
+
+    def run():
+        fitting.Fitting(subject, bounds, replace(QUICK, steps=2), torch.device("cpu")).run(path, steps.append)
+
+    run()
+    state = torch.load(path)
+    del state["settings"]["perspective"]
+    torch.save(state | {"step": 1}, path)
+    run()
+    assert steps == [1, 2, 2]
+    torch.save({"version": 2}, path)
+    with pytest.raises(InputError, match="format version 2"):
+        run()
+    assert torch.load(path) == {"version": 2}
+
+
 def test_every_switch_changes_its_term(rendered):
     subject = read_subject(rendered[0], QUICK)
     run = fitting.Fitting(subject, find_bounds(subject), QUICK, torch.device("cpu"))

@@ -4,11 +4,13 @@ import hashlib
 import io
 import logging
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import torch
 
+from ..errors import InputError
 from ..io.files import write_atomically
 from .field import Appearance, Field, resampled
 from .hull import Bounds, hull_distance, redistanced, stereo_distance
@@ -25,8 +27,8 @@ _COARSEST_CELLS = 24  # only a coarse surface travels far enough to open a dent
 _STEP_CELLS = (0.12, 0.006)  # how far Adam moves the surface in a step, at first and at last
 
 
-def _fingerprint(subject: Subject, settings: ReconstructionSettings) -> str:
-    digest = hashlib.sha256(repr(settings).encode())
+def _fingerprint(subject: Subject) -> str:
+    digest = hashlib.sha256()
     for view in subject.views:
         for array in (view.intrinsics, view.world_from_cam, view.colour, view.polarization, view.mask):
             digest.update(array.tobytes())
@@ -47,7 +49,7 @@ class Fitting:
         self, subject: Subject, bounds: Bounds, settings: ReconstructionSettings, device: torch.device
     ) -> None:
         self._bounds, self._settings, self._plan, self._device = bounds, settings, settings.plan, device
-        self._fingerprint, self.step = _fingerprint(subject, settings), 0
+        self._fingerprint, self.step = _fingerprint(subject), 0
         self.pool = RayPool(subject.views, bounds, self._plan.cells, device)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
@@ -88,6 +90,7 @@ class Fitting:
         state = {
             "version": FORMAT_VERSION,
             "fingerprint": self._fingerprint,
+            "settings": asdict(self._settings),
             "step": self.step,
             "coefficients": self.field.coefficients.detach(),
             "appearance": self._appearance.state_dict(),
@@ -98,11 +101,19 @@ class Fitting:
         write_atomically(path, buffer.getvalue())
 
     def _resume(self, path: Path) -> None:
+        version = FORMAT_VERSION
         try:
             state = torch.load(path, self._device, weights_only=True)
-            fits = (state["version"], state["fingerprint"]) == (FORMAT_VERSION, self._fingerprint)
+            version = state["version"]
+            # Only the stored settings are compared, so that one added by a later release does not end a run.
+            fits = (
+                state["fingerprint"] == self._fingerprint
+                and state["settings"].items() <= asdict(self._settings).items()
+            )
         except Exception:  # an unpickler raises almost anything on a damaged file
             fits = False
+        if version != FORMAT_VERSION:
+            raise InputError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}: upgrade")
         if not fits:
             _log.warning("starting afresh: %s is damaged, or is from other views or settings", path)
             return
