@@ -1,5 +1,7 @@
 """The errors that users are shown without a traceback."""
 
+from pathlib import Path
+
 
 class InputError(ValueError):
     """A file, frame, calibration or setting cannot be used. The message is one line that names the cause."""
@@ -7,6 +9,10 @@ class InputError(ValueError):
 
 class BackendError(InputError):
     """The chosen inference backend cannot run on this machine."""
+
+
+def other_format(path: Path, found: object, known: int) -> InputError:
+    return InputError(f"{path} has format version {found}, and this release reads {known}: upgrade")
 
 
 def one_line(error: InputError | OSError) -> str:

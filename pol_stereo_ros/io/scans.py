@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, other_format
 from ..geometry.camera import Camera
 from ..polarization.sensor import SensorSettings
 from .calibration import read_calibration, write_camera
@@ -126,7 +126,7 @@ def _parsed(folder: Path, parse: Callable[[Any], T]) -> T:
         raise InputError(f"{path} lacks {error}") from None
     except (ValueError, TypeError, IndexError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    raise InputError(f"{path} has format version {stored['version']}, and this release reads {FORMAT_VERSION}: upgrade")
+    raise other_format(path, stored["version"], FORMAT_VERSION)
 
 
 def _header(stored: Any) -> ViewHeader:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..assets import bundled_weights
-from ..errors import InputError
+from ..errors import InputError, other_format
 from ..io.files import write_atomically
 from .config import PUBLISHED_SIZES, NetworkConfig
 from .model import PolS2M2
@@ -44,9 +44,7 @@ def load_weights(path: Path) -> PolS2M2:
     except (KeyError, TypeError, ValueError):
         raise InputError(f"{path} does not hold pol_stereo_ros weights") from None
     if model is None:
-        raise InputError(
-            f"{path} has format version {header['version']}, and this release reads {FORMAT_VERSION}: upgrade"
-        )
+        raise other_format(path, header["version"], FORMAT_VERSION)
     return _filled(model, tensors, path)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..errors import InputError
+from ..errors import other_format
 from ..io.files import write_atomically
 from .field import Appearance, Field, resampled
 from .hull import Bounds, hull_distance, redistanced, stereo_distance
@@ -113,7 +113,7 @@ class Fitting:
         except Exception:  # an unpickler raises almost anything on a damaged file
             fits = False
         if version != FORMAT_VERSION:
-            raise InputError(f"{path} has format version {version}, and this release reads {FORMAT_VERSION}: upgrade")
+            raise other_format(path, version, FORMAT_VERSION)
         if not fits:
             _log.warning("starting afresh: %s is damaged, or is from other views or settings", path)
             return
