@@ -8,6 +8,7 @@ from pol_stereo_ros.geometry.rectify import Rectifier
 from pol_stereo_ros.polarization.stokes import StokesImage
 from pol_stereo_ros.simulation import bvh, camera, optics
 from pol_stereo_ros.simulation.dataset import calibration
+from pol_stereo_ros.simulation.recesses import light_share, recess
 from pol_stereo_ros.simulation.rigs import PlacedRig
 from pol_stereo_ros.simulation.shapes import box, lathe
 from pol_stereo_ros.simulation.world import GLASS, Material, WorldBuilder
@@ -48,6 +49,14 @@ def test_glass_conserves_light_and_is_the_first_surface():
     depth_m, glass = camera.truth(world, LOOKING_UP, right=True)
     assert depth_m[glass] == pytest.approx(1)
     assert np.flatnonzero(glass[32]).tolist() == list(range(2, 42))
+
+
+def test_the_floor_of_a_cubic_bin_sees_a_quarter_of_the_sky():
+    row = recess(np.array([0, 0, 1.0]), np.array([0.5, 0, 0]), np.array([0, 0.5, 0]), 1.01, bounced=0.0)
+    up = 0.0, 0.0, 1.0
+    assert light_share(row, (0.0, 0.0, 0.0), up) == pytest.approx(0.2395, abs=1e-4)
+    assert light_share(row, (0.49, 0.49, 0.0), up) < 0.15
+    assert light_share(row, (0.6, 0.0, 0.0), up) == light_share(row, (0.0, 0.0, 1.1), up) == 1
 
 
 def test_the_hierarchy_finds_what_brute_force_does():

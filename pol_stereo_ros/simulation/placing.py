@@ -8,6 +8,7 @@ from .shapes import turn
 from .world import WorldBuilder
 
 _CELL_M = 0.008  # of a heap's height map
+_HIGHEST_LIFT_M = 0.13  # nothing rolls here, so a thing that would lie higher is left out
 
 
 def scatter(
@@ -44,7 +45,7 @@ def heap(rng: Generator, world: WorldBuilder, items: list[things.Parts], reach_m
             [np.vstack([*mesh.corners.transpose(1, 0, 2), mesh.corners.mean(1)]) for mesh, _ in parts]
         )
         places = []
-        for _ in range(rng.choice([1, 3, 8])):
+        for _ in range(rng.choice([3, 8, 16])):
             heading_rad = rng.choice([rng.uniform(0, 2 * np.pi), rng.integers(4) * np.pi / 2 + rng.normal(0, 0.1)])
             pose = turn(0, 0, heading_rad) @ turn(np.pi / 2 + rng.normal(0, 0.08), 0, 0)
             lying_m = points_m @ pose.T
@@ -55,6 +56,8 @@ def heap(rng: Generator, world: WorldBuilder, items: list[things.Parts], reach_m
             )
             places.append(((heights_m[cells] - lying_m[:, 2]).max(), offset_m, pose, cells, lying_m[:, 2]))
         lift_m, offset_m, pose, cells, above_m = min(places, key=lambda place: place[0])
+        if lift_m > _HIGHEST_LIFT_M:
+            continue
         np.maximum.at(heights_m, cells, above_m + lift_m)
         for mesh, material in parts:
             world.add(mesh.moved(pose, np.r_[offset_m, lift_m]), material)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from . import household, labware, textures, things
+from . import groceries, household, labware, textures, things
 from .library import Library, read_photo
 from .rigs import PlacedRig
 from .things import Parts
-from .world import Material, WorldBuilder
+from .world import METAL, Material, WorldBuilder
 
 _MOST_TEXTURES = 24
 
@@ -79,11 +79,25 @@ class Stage(NamedTuple):
     def furniture(self) -> Parts:
         return self._model(self.library.furniture)
 
+    def grocery(self) -> Parts:
+        """A can or a carton, standing on z = 0."""
+        rng = self.rng
+        finish = things.satin(rng, things.paint(rng, self.pixel_m))._replace(ripple=0.0)
+        printed = self._printed(finish, groceries.package_print(rng), rng.uniform(0.12, 0.25))
+        if rng.random() < 0.35:
+            return things.as_one(rng, [(groceries.carton(rng), printed)])
+        wall, lid = groceries.can(rng)
+        tin = Material(kind=METAL, dark=0.7, bright=0.7, roughness=1)
+        printed = printed._replace(kind=rng.choice([printed.kind, METAL], p=[0.75, 0.25]))
+        return things.as_one(rng, [(wall, printed), (lid, tin if rng.random() < 0.6 else printed)])
+
     def thing(self, transparent: bool) -> Parts:
         """An object of tabletop size, standing on z = 0."""
         draw = self.rng.random()
         if transparent and draw < 0.4:
             return labware.vessel(self.rng, self.pixel_m)
+        if not transparent and draw > 0.85:
+            return self.grocery()
         models = self.library.glassware if transparent else self.library.things
         if models and draw < (0.5 if transparent else 0.6):
             return self._model(models, transparent, self.rng.uniform(0.14, 0.24))

@@ -6,6 +6,7 @@ import numpy as np
 
 from .bvh import STACK_SIZE, face_normal, intersect
 from .optics import Mueller, filtered, fresnel, retarded, turned
+from .recesses import light_share
 from .vector import Vec, allocating, along, compiled, cross, dot, load, scaled, unit
 from .world import GLASS, METAL, SCREEN, World
 
@@ -32,8 +33,17 @@ def _sky(sky: np.ndarray, ray: Vec, blur: int) -> float:
 
 
 @compiled
+def _openness(world: World, point: Vec, normal: Vec) -> float:
+    share = 1.0
+    for i in range(len(world.recesses)):
+        share *= light_share(world.recesses[i], point, normal)
+    return share
+
+
+@compiled
 def _irradiance(world: World, point: Vec, normal: Vec, stack: np.ndarray) -> float:
-    light, shades = _sky(world.sky, normal, 2), world.shades
+    light = _sky(world.sky, normal, 2) * _openness(world, point, normal)
+    shades = world.shades
     for i in range(len(shades)):
         to = shades[i, 0] - point[0], shades[i, 1] - point[1], shades[i, 2] - point[2]
         squared = dot(to, to) + 1e-9
@@ -145,7 +155,8 @@ def _radiance(
 
         mirrored, path = along(ray, normal, 2 * cos_in), filtered(path, s, p, mixed)
         if material.roughness > 0:
-            stokes = along(stokes, path[0], _sky(world.sky, mirrored, math.ceil(material.roughness)))
+            sheen = _sky(world.sky, mirrored, math.ceil(material.roughness)) * _openness(world, above, normal)
+            stokes = along(stokes, path[0], sheen)
         elif s > 0:
             size = _push(pending, size, above + mirrored + across, path, travelled_m, bounces + 1)
     return stokes

@@ -35,7 +35,7 @@ def _is_under_glass(stage: Stage) -> np.ndarray:
 
 
 def _emptied(world: World, stage: Stage) -> World:
-    builder = WorldBuilder(shades=world.shades[~_is_under_glass(stage)].tolist())
+    builder = WorldBuilder(shades=world.shades[~_is_under_glass(stage)].tolist(), recesses=stage.world.recesses)
     for mesh, material in zip(stage.world.meshes, stage.world.materials, strict=True):
         if not material.transparent:
             builder.add(mesh, material)

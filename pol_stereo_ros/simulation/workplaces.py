@@ -1,4 +1,6 @@
-"""Layouts of real places: benches that are blank, steel or mirror-black, bins, sashes, shop fronts and close-ups."""
+"""Layouts of real places: blank, steel or mirror-black benches, bins, cabinets, sashes, shop fronts and close-ups."""
+
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -6,6 +8,7 @@ from ..geometry.surfaces import Surface
 from . import furniture, labware, outlines, things
 from .labware import placed_box
 from .placing import heap, scatter
+from .recesses import recess
 from .shapes import turn
 from .stage import Stage
 from .textures import log_uniform
@@ -79,25 +82,66 @@ def workbench(stage: Stage) -> None:
     )
 
 
+def crowd(stage: Stage) -> None:
+    """Upright vessels that hide and touch each other, among groceries."""
+    rng = stage.rng
+    back_m = _empty_bench(stage)
+    items = [labware.rack(rng, stage.pixel_m)] if rng.random() < 0.25 else []
+    for _ in range(rng.integers(5, 14)):
+        draw = rng.random()
+        if draw > stage.glass_share:
+            items.append(stage.grocery() if rng.random() < 0.6 else stage.thing(False))
+        elif rng.random() < 0.5:
+            items.append(labware.vessel(rng, stage.pixel_m))
+        else:
+            parts = things.dressed_vessel(rng, outlines.vessel(rng), labware.clean_glass(rng), stage.pixel_m)
+            items += [things.as_one(rng, parts) for _ in range(rng.choice([1, 1, 1, 2, 3]))]
+    reach_m = rng.uniform(0.5, 0.85) * stage.reach_m, min(0.7 * back_m, 0.25 * stage.distance_m)
+    scatter(rng, stage.world, items, reach_m, tumble=0.04)
+
+
+def cabinet(stage: Stage) -> None:
+    """Things on the shelves of a blank cabinet, whose back is often glossy. The middle shelf is z = 0."""
+    rng = stage.rng
+    pose = turn(0, 0, rng.normal(0, 0.25))
+    depth_m, board_m, gap_m = rng.uniform(0.2, 0.4), rng.uniform(0.012, 0.03), rng.uniform(0.26, 0.45)
+    back = _flat_finish(stage, Surface.WALL)
+    boards = back if rng.random() < 0.7 else _flat_finish(stage, Surface.WALL)
+    shelf = boards._replace(surface=Surface.BENCH) if rng.random() < 0.7 else _flat_finish(stage, Surface.BENCH)
+    half_m = max(0.2, stage.reach_m * rng.uniform(0.5, 1.2))
+    posts_m = np.array([-half_m - 0.7, -half_m - 0.3, -half_m, half_m, half_m + 0.3, half_m + 0.7])
+    levels_m = gap_m * np.arange(-2, 3)
+    parts = [(placed_box((8, 0.02, 6), 0, depth_m / 2 + 0.01, -3), back)]
+    for x_m in posts_m:
+        post = placed_box((board_m, depth_m + 0.002, 4 * gap_m), x_m, 0, levels_m[0])
+        parts.append((post, boards._replace(surface=Surface.OTHER)))
+    for z_m in levels_m:
+        parts.append((placed_box((2 * posts_m[-1], depth_m, board_m), 0, 0, z_m - board_m - 0.0002), shelf))
+    bounced = rng.uniform(0.2, 0.8)
+    for (left_m, right_m), z_m in product(pairwise(posts_m), levels_m[:-1]):
+        mouth_m = pose @ [(left_m + right_m) / 2, -depth_m / 2, z_m + (gap_m - board_m) / 2]
+        across_m, up_m = pose[:, 0] * (right_m - left_m) / 2, pose[:, 2] * gap_m / 2
+        stage.world.recesses.append(recess(mouth_m, across_m, up_m, depth_m + 0.01, bounced))
+    for mesh, material in parts:
+        stage.world.add(mesh.moved(pose, np.zeros(3)), material)
+    scatter(rng, stage.world, _things(stage, 2, 8), (0.7 * half_m, 0.15 * depth_m), tumble=0.03)
+
+
 def bin_of_bottles(stage: Stage) -> None:
     rng = stage.rng
     _empty_bench(stage)
-    size_m = rng.uniform([0.3, 0.24, 0.05], [0.5, 0.36, 0.17])
+    size_m, flare = rng.uniform([0.3, 0.24, 0.05], [0.5, 0.36, 0.17]), rng.choice([0, 0.15])
     finish = things.paint(rng, stage.pixel_m, blank=0.75)
-    _add(
-        stage,
-        things.as_one(rng, [(mesh, finish) for mesh in labware.open_box(size_m, 0.005, rng.choice([0, 0.15]))]),
-        0,
-        0,
-        0,
-        0,
-    )
-    stage.world.shades += [(x * size_m[0], y * size_m[1], 0.1, 0.05) for x in (-0.5, 0.5) for y in (-0.5, 0.5)]
+    floor, *walls = labware.open_box(size_m, 0.005, flare)
+    stage.world.add(floor, finish._replace(surface=Surface.BENCH))
+    _add(stage, things.as_one(rng, [(mesh, finish) for mesh in walls]), 0, 0, 0, 0)
+    across_m, along_m, mouth_m = np.diag(size_m * [(1 + flare) / 2, (1 + flare) / 2, 1])
+    stage.world.recesses.append(recess(mouth_m, across_m, along_m, size_m[2], rng.uniform(0.05, 0.6)))
     glass = labware.clean_glass(rng)
     bottles = [
         things.dressed_vessel(rng, outlines.bottle(rng), glass, stage.pixel_m) for _ in range(rng.integers(1, 6))
     ]
-    items = [things.as_one(rng, bottles[rng.integers(len(bottles))]) for _ in range(rng.integers(3, 9))]
+    items = [things.as_one(rng, bottles[rng.integers(len(bottles))]) for _ in range(rng.integers(3, 12))]
     heap(rng, stage.world, items + _things(stage, 0, 3), size_m[:2] / 2 - 0.005, 0.005)
 
 

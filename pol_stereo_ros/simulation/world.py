@@ -7,6 +7,7 @@ import numpy as np
 
 from ..geometry.surfaces import Surface
 from . import bvh
+from .recesses import RECESS_COLUMNS
 from .shapes import Mesh
 
 PAINT, METAL, GLASS, SCREEN = range(4)
@@ -45,6 +46,7 @@ class World(NamedTuple):
     sky: np.ndarray  # [3 blur levels, 2 hemispheres, size, size]
     sun: np.ndarray  # [4]: direction and strength
     shades: np.ndarray  # [S, 4]: centre and radius of spheres that dim the sky's light
+    recesses: np.ndarray  # [R, RECESS_COLUMNS]
     max_bounces: int  # light that is trapped for longer is lost
 
 
@@ -53,6 +55,7 @@ class WorldBuilder:
     meshes: list[Mesh] = field(default_factory=list)
     materials: list[Material] = field(default_factory=list)
     shades: list[tuple[float, ...]] = field(default_factory=list)
+    recesses: list[np.ndarray] = field(default_factory=list)
 
     def add(self, mesh: Mesh, material: Material) -> None:
         self.meshes.append(mesh)
@@ -72,5 +75,6 @@ class WorldBuilder:
             sky,
             sun,
             np.array(self.shades, float).reshape(-1, 4),
+            np.array(self.recesses, float).reshape(-1, RECESS_COLUMNS),
             max_bounces,
         )
