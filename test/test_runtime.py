@@ -129,6 +129,21 @@ def test_a_stream_that_changes_size_does_not_wait_for_the_compiler(monkeypatch):
     assert answers == ["compiled"]
 
 
+def test_a_stream_whose_image_shrinks_a_little_keeps_its_graph():
+    network = StereoPipeline(StereoSettings(backend="torch", prior=False), streaming=True).matching.executor
+    left, right, rig = _sample_inputs()
+
+    def maps(height):
+        return network(left[..., :height, :256], right[..., :height, :256], rig)
+
+    whole, shorter = maps(256), maps(220)
+    assert list(network._sized) == [(256, 256)]
+    assert shorter.shape == (4, 220, 256)
+    assert (shorter[0] - whole[0, :220]).abs().median() < 0.1
+    maps(128)
+    assert list(network._sized) == [(256, 256), (128, 256)]
+
+
 def test_a_compiler_that_fails_in_the_background_is_not_passed_over():
     def build():
         raise BackendError("no room")

@@ -1,6 +1,7 @@
 """Running the network on images of any size, on the fastest backend that works."""
 
 import logging
+import math
 from collections.abc import Callable
 
 import torch
@@ -20,6 +21,7 @@ _AGREEMENT_PX = 0.25
 _AGREEMENT_SHARE = 0.02  # more, for maps after the first: offsets of a hundred pixels come straight from float16
 _MOST_DISAGREEING = 0.02  # of the pixels
 _KEPT_SIZES = 2
+_MOST_SPARE_AREA = 0.2  # of a graph that serves a smaller image
 
 
 def check_agreement(maps: Tensor, reference: Tensor) -> None:
@@ -127,11 +129,20 @@ class Executor:
             raise BackendError(network)
         return network
 
+    def _shape_for(self, height: int, width: int) -> tuple[int, int]:
+        """A stream whose image shrinks a little keeps its graph, because a new one takes seconds or minutes."""
+        own = padded_shape(height, width)
+        if not self._streaming or own in self._sized:
+            return own
+        built = [shape for shape, network in self._sized.items() if isinstance(network, SizedNetwork)]
+        roomy = [(rows, columns) for rows, columns in built if rows >= height and columns >= width]
+        return next((x for x in roomy if math.prod(own) >= (1 - _MOST_SPARE_AREA) * math.prod(x)), own)
+
     @torch.no_grad()
     def padded_maps(self, left: Tensor, right: Tensor, rig: Tensor) -> Tensor:
         """As a call, but [C, H', W'] with the padding still on."""
         height, width = left.shape[2:]
-        shape = padded_shape(height, width)
+        shape = self._shape_for(height, width)
         network = self._network_for(shape)
         self._has_run = True
         if shape != (height, width):
