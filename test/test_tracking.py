@@ -1,5 +1,7 @@
 """Glasses over time, from rendered tables' truth with a network's errors added."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from table import BOTTLE, GOBLET, TUMBLER, Table, at, pose_of, rig_at
@@ -69,6 +71,15 @@ def test_a_glass_that_is_nudged_keeps_its_id_and_is_where_it_is_now():
         (glass,) = watch(Table(at(TUMBLER, *place_m)))
         assert glass.id == before.id
         assert glass.shape.pose[:2, 3] == pytest.approx(place_m, abs=0.003)
+
+
+def test_a_still_glass_does_not_follow_a_trembling_table():
+    tracker, sight, centres_m = Tracker(), Table(at(TUMBLER, 0, 0)).sight(rig_at()), []
+    for number in range(16):
+        disparity_px = sight.disparity_px + ~sight.mask * np.float32(0.4 * (-1) ** number)
+        objects = GlassObjects(replace(sight, disparity_px=disparity_px), ObjectSettings())
+        centres_m.append(tracker.update(objects, number).glasses[0].shape.centre_m)
+    assert np.ptp(centres_m[8:], axis=0).max() < 0.0005
 
 
 def test_the_workspace_is_in_the_fixed_frame():

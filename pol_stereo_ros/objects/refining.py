@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..geometry.cloud import unit
 from ..geometry.plane import Plane
 from .equations import BEND_COST, FINEST_STEP_M, normal_equations
 from .evidence import HIDDEN, OUTLINE, SHARED, SURFACE, Evidence
@@ -34,6 +35,15 @@ class Stance(NamedTuple):
     def moved(self, new_from_old: np.ndarray) -> "Stance":
         plane = self.rests_on and self.rests_on.moved(new_from_old)
         return self._replace(direction=new_from_old[:3, :3] @ self.direction, rests_on=plane)
+
+    def towards(self, other: "Stance", share: float) -> "Stance":
+        """`other`, with its direction and plane only this share of the way from these."""
+        mixed = self.direction + share * (other.direction - self.direction)
+        plane = other.rests_on
+        if plane and self.rests_on:  # then the direction is the plane's normal
+            offset_m = self.rests_on.offset_m + share * (plane.offset_m - self.rests_on.offset_m)
+            plane = Plane(unit(mixed), offset_m / float(np.linalg.norm(mixed)))
+        return other._replace(direction=unit(mixed), rests_on=plane)
 
 
 class Fit(NamedTuple):

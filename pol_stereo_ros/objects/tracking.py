@@ -19,8 +19,10 @@ from .shapes import Revolution, Shape
 from .sight import Sight, sampled
 
 _MOST_VIEWS = 6
+_AVERAGED_SUPPORTS = 20
 _SAME_VIEWPOINT_M = 0.03
 _FUSING_SCALES = (5.0, 2.5, 1.5)
+_SETTLING_SCALES = _FUSING_SCALES * 6
 _AGREEMENT = 0.8  # a fused shape must explain this much of what the new view's own shape does, or the glass has moved
 _GATE_M, _GATE_SIZES = 0.03, 0.5  # how far a glass's centre may jump between two sightings
 _ALONG_VIEW = 0.4  # a jump along the line of sight counts less, because distance is less sure
@@ -44,6 +46,7 @@ class _Track:
     views: list[Evidence] = field(default_factory=list)
     stance: Stance | None = None
     sightings: int = 0
+    n_fused: int = 0  # views since the shape last began afresh
     frames_gone: int = 0
 
 
@@ -96,6 +99,8 @@ def _fuse(track: _Track, seen: Observation, view: Evidence, stance: Stance) -> G
         return None
     if stance.across != track.stance.across or (track.stance.rests_on and not stance.rests_on):
         stance = track.stance
+    elif stance.rests_on and track.stance.rests_on:  # a blank bench's plane trembles from frame to frame
+        stance = track.stance.towards(stance, 1 / min(track.n_fused + 2, _AVERAGED_SUPPORTS))
     views = _spread([*track.views, view])
     evidence = _pooled(views)
     fit = judged(refined(shape, evidence, stance, _FUSING_SCALES), evidence, stance)
@@ -103,8 +108,18 @@ def _fuse(track: _Track, seen: Observation, view: Evidence, stance: Stance) -> G
     if min(fit.explained, newest.explained) < _AGREEMENT * seen.fit.explained:
         return None
     track.views, track.stance = views, stance
+    track.n_fused += 1
     score = score_of(newest._replace(visible=max(fit.visible, newest.visible)), seen.probability)
     return replace(seen.glass, shape=fit.shape, score=score)
+
+
+def _settled(glass: Glass, evidence: Evidence, stance: Stance | None) -> Glass:
+    """One frame's quick fit stops a little early. Later frames would finish it, and a still glass would creep."""
+    if stance is None or not isinstance(glass.shape, Revolution):
+        return glass
+    return replace(
+        glass, shape=judged(refined(glass.shape, evidence, stance, _SETTLING_SCALES), evidence, stance).shape
+    )
 
 
 def _absorb(track: _Track, seen: Observation, sight: Sight, world_from_cam: np.ndarray) -> None:
@@ -123,7 +138,8 @@ def _absorb(track: _Track, seen: Observation, sight: Sight, world_from_cam: np.n
     ):  # a poor view, as from behind another glass, does not undo the good ones
         track.glass = replace(seen.glass, shape=track.glass.shape)
     else:
-        track.glass, track.views, track.stance = seen.glass, [view], stance
+        track.glass = _settled(seen.glass, seen.evidence.moved(world_from_cam), stance)
+        track.views, track.stance, track.n_fused = [view], stance, 0
 
 
 class Tracker:
