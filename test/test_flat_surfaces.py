@@ -82,6 +82,32 @@ def test_a_floor_below_the_bench_keeps_its_own_depth():
     assert right_share(filled(X % 16 < 12, {BENCH: X >= 0}, None, truth_px), X % 16 < 12, truth_px) > 0.99
 
 
+WALL_PX = RAYS @ torch.tensor([0.0, -32.0, 40.0])  # square to the bench
+ON_WALL = WALL_PX > TRUTH_PX
+ROOM_PX = torch.maximum(WALL_PX, TRUTH_PX)
+
+
+def test_a_blank_wall_that_is_matched_only_along_its_foot_is_taken_to_be_upright():
+    result = filled(WALL_PX - TRUTH_PX < 2.5, {BENCH: ~ON_WALL, WALL: ON_WALL}, None, ROOM_PX)
+    assert right_share(result, ON_WALL, WALL_PX) > 0.9
+    assert wrong_share(result, ON_WALL, WALL_PX) == 0
+
+
+def test_a_window_that_a_glossy_wall_reflects_is_no_hole():
+    window = box(150, 185, 10, 35)
+    matched = window | (WALL_PX - TRUTH_PX < 10)
+    result = filled(matched, {BENCH: ~ON_WALL, WALL: ON_WALL}, None, ROOM_PX - 25 * window)
+    assert right_share(result, ON_WALL & ~box(100, 235, 0, 60), WALL_PX) > 0.9
+    assert wrong_share(result, ON_WALL & ~window, WALL_PX) == 0
+
+
+def test_a_wall_that_leans_keeps_its_lean():
+    leaning_px = WALL_PX + 14 * RAYS[..., 1]
+    on_wall = leaning_px > TRUTH_PX
+    result = filled(X % 32 < 16, {BENCH: ~on_wall, WALL: on_wall}, None, torch.maximum(leaning_px, TRUTH_PX))
+    assert right_share(result, on_wall, leaning_px) > 0.97
+
+
 OPENING = box(50, 210, 40, 160)
 BORDER = box(38, 222, 28, 172) & ~OPENING
 

@@ -91,7 +91,8 @@ def with_flat_surfaces(matches: Matches, surfaces: Tensor, stokes: Tensor, lens:
     bench, wall, pane, frame = sampled(surfaces)
     cell_px, cell_confidence, cell_glass = (sampled(image[None])[0] for image in matches)
     kinds = torch.stack([bench * (1 - cell_glass), wall * (1 - cell_glass), _upright(frame)])
-    planes = surface_planes(like, matches.confidence, kinds, stokes, lens)
+    extents = torch.stack([kinds[0], kinds[1], torch.maximum(frame, pane)])
+    planes = surface_planes(like, matches.confidence, kinds, extents, stokes, lens)
     in_front = (cell_px > planes.disparity_px[2] + _OFF_PLANE_PX) * cell_confidence * planes.trust[2]
     on_plane_px, trust = (enlarged(values, like) for values in planes)
     glazed = enlarged(_glazed(pane, frame, in_front)[None], like)[0] * (1 - surfaces[3])

@@ -19,6 +19,8 @@ _STEP_COST, _CROSSING_COST = 0.06, 0.2  # of a cell on the surface, and the extr
 _LEAST_SUPPORT = 0.02  # cells
 _LEAST_CELLS = 30.0
 _RIVAL_TRUST = 0.3
+_BEHIND_BENCH_VOTE, _BEHIND_WALL_VOTE = 0.3, 0.1
+_LEAN_RAD, _LEANING_SIGMAS = 0.015, 4.0
 _HALF_SURE_PX = 1.6  # the uncertainty at which a plane's trust is one half
 
 
@@ -44,22 +46,49 @@ def _planes(cells: Cells, matched: Tensor, polarized: Tensor) -> Planes:
     return Planes(*(torch.stack(both, 1) for both in zip(first, second, strict=True)))
 
 
+def _with_upright_walls(planes: Planes) -> Planes:
+    """Most walls are square to the bench. That holds one which is matched only along its foot, or along one edge."""
+    coefficients_px, covariance_px2 = planes
+    bench_px, walls_px, walls_px2 = coefficients_px[0, 0], coefficients_px[1], covariance_px2[1]
+    size_px2 = (bench_px * bench_px).sum() + 1
+    up = bench_px / torch.sqrt(size_px2)
+    lean_px, gain_px2 = walls_px @ up, walls_px2 @ up
+    of_bench_px2 = ((walls_px @ covariance_px2[0, 0]) * walls_px).sum(-1) / size_px2
+    variance_px2 = gain_px2 @ up + of_bench_px2 + _LEAN_RAD**2 * (walls_px * walls_px).sum(-1) + 1e-6
+    # A wall that plainly leans is left as it is.
+    weight = (closeness(lean_px / torch.sqrt(variance_px2), _LEANING_SIGMAS) > 0.25) / variance_px2
+    walls_px = walls_px - gain_px2 * (weight * lean_px)[:, None]
+    walls_px2 = walls_px2 - gain_px2[:, :, None] * gain_px2[:, None] * weight[:, None, None]
+    return Planes(
+        torch.stack([coefficients_px[0], walls_px, coefficients_px[2]]),
+        torch.stack([covariance_px2[0], walls_px2, covariance_px2[2]]),
+    )
+
+
 def surface_planes(
-    disparity_px: Tensor, confidence: Tensor, surfaces: Tensor, stokes: Tensor, lens: Lens
+    disparity_px: Tensor, confidence: Tensor, surfaces: Tensor, extents: Tensor, stokes: Tensor, lens: Lens
 ) -> SurfacePlanes:
-    """From matches [H, W], each surface's probability at the cells [S, N], and the left Stokes image [3, H, W]."""
+    """From matches [H, W] and the left Stokes image [3, H, W].
+
+    `surfaces` [3, N] is the probability that a cell's match is of the bench, a wall or a frame. `extents` [3, N] is the
+    probability that the cell lies in that surface's plane, which carries trust across it.
+    """
     rays = cell_rays(disparity_px, lens)
     disparity_px, confidence = sampled(disparity_px[None])[0], sampled(confidence[None])[0]
     cells = _cells(disparity_px, confidence, stokes, rays)
     sure = (2 * surfaces - 1).clamp(min=0)
     matched = sure * (10 * (confidence - _LEAST_CONFIDENCE)).clamp(0, 1)
-    planes = _planes(cells, matched, sure)
+    planes = _with_upright_walls(_planes(cells, matched, sure))
 
     on_plane_px = planes.coefficients_px @ rays.T
     votes = (matched * torch.sqrt(cells.precision_per_px2))[:, None]
     votes_for = votes * closeness(on_plane_px - disparity_px, _SAME_PLANE_PX * 1.5)
-    support = spread(torch.cat([votes_for, votes], 1), _STEP_COST + _CROSSING_COST * (1 - surfaces))
-    share = support[:, :-1] / (support[:, -1:] + _LEAST_SUPPORT)
+    # A match behind a plane may be of a reflection, so it says less against the plane than one before it.
+    behind_vote = votes.new_tensor([_BEHIND_BENCH_VOTE, _BEHIND_WALL_VOTE, 1.0])[:, None, None]
+    votes_against = (votes - votes_for) * torch.where(disparity_px < on_plane_px, behind_vote, 1.0)
+    costs = _STEP_COST + _CROSSING_COST * (1 - extents)
+    support, doubt = spread(torch.cat([votes_for, votes_against], 1), costs).chunk(2, 1)
+    share = support / (support + doubt + _LEAST_SUPPORT)
     variance_px2 = ((rays @ planes.covariance_px2) * rays).sum(-1)
     trust = share / (1 + (variance_px2 / _HALF_SURE_PX**2) ** 2)
     inliers = (matched[:, None] * closeness(on_plane_px - disparity_px, _SAME_PLANE_PX)).sum(-1, keepdim=True)
