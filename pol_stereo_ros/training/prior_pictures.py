@@ -16,6 +16,7 @@ from ..simulation.textures import log_uniform
 from .scene_cache import UNKNOWN, LoadedScene
 
 SIZE_PX = (448, 336)
+_ROLLED_SHARE, _ROLL_DEG = 0.15, 30.0  # a camera on a wrist is seldom level
 # Light [H, W] at SIZE_PX, and the truth [PRIOR_CHANNELS, H, W] in [0, 1], NaN where unknown.
 Picture = tuple[np.ndarray, Tensor]
 
@@ -97,9 +98,20 @@ def from_two_places(rng: Generator, library: Library) -> Picture:
     return light, truth
 
 
+def _rolled(picture: Picture, roll_deg: float) -> Picture:
+    """Turned about its middle, and enlarged so that few corners need filling."""
+    zoom = 1 + 0.4 * abs(np.sin(np.radians(roll_deg)))
+    turn = cv2.getRotationMatrix2D((SIZE_PX[0] / 2, SIZE_PX[1] / 2), roll_deg, zoom)
+    light, *truth = (
+        cv2.warpAffine(plane, turn, SIZE_PX, borderMode=cv2.BORDER_REFLECT)
+        for plane in (picture[0], *picture[1].numpy())
+    )
+    return light, torch.from_numpy(np.stack(truth))
+
+
 def as_another_camera(rng: Generator, picture: Picture) -> tuple[Tensor, Tensor]:
-    """Light [1, 1, H, W] and its truth, with a random focus, noise and response, and mirrored at times."""
-    light, truth = picture
+    """Light [1, 1, H, W] and its truth, with a random focus, noise and response, and mirrored or rolled at times."""
+    light, truth = _rolled(picture, rng.normal(0, _ROLL_DEG)) if rng.random() < _ROLLED_SHARE else picture
     light = light.clip(min=0) / (light.mean() + 1e-6)
     if rng.random() < 0.5:
         light = cv2.GaussianBlur(light, (0, 0), log_uniform(rng, 0.4, 1.3))
