@@ -136,6 +136,15 @@ def test_space_that_was_not_measured_or_not_in_view_is_not_free():
     assert find(table, rig_at(size_px=(96, 160))).glasses[0].grasps == ()
 
 
+def test_a_level_strip_without_depth_is_not_free_but_a_stereo_shadow_is():
+    sight = Table(at(TUMBLER, 0, 0)).sight(RIG)
+    disparity_px = sight.disparity_px.copy()
+    disparity_px[280:288, 100:300] = disparity_px[100:200, 60:68] = np.nan
+    opaque_px = GlassObjects(replace(sight, disparity_px=disparity_px), ObjectSettings()).free_space.opaque_px
+    assert opaque_px[284, 200] > 1e6
+    assert opaque_px[150, 64] == pytest.approx(sight.disparity_px[150, 64], abs=4)
+
+
 def test_the_judge_tells_holding_from_slipping_and_striking():
     meshes = Table(at(TUMBLER, 0, 0)).meshes()
     from_the_side = np.array([[0, 0, 1.0], [0, 1, 0], [-1, 0, 0]])

@@ -9,6 +9,7 @@ from .sight import Sight, square
 SAMPLE_SPACING_M = 0.01  # of the points that stand for a solid; obstacles are widened to catch them
 _HALO_PX = 3  # a glass's depth bleeds this far over its outline
 _HOLE_M = 0.03  # a hole in the depth up to this wide, such as a stereo shadow, counts as its nearest edge
+_BAR_PX = 5  # rows; a thinner hole is only the seam between two surfaces
 _OPAQUE_MARGIN_PX, _GLASS_MARGIN_PX = 0.3, 1.0  # of disparity
 
 
@@ -26,8 +27,11 @@ class FreeSpace:
         halo = cv2.dilate(mask, square(_HALO_PX)).view(bool)
         unknown = np.isnan(sight.disparity_px) & ~halo
         opaque_px = np.where(halo | unknown, np.float32(0), sight.disparity_px).astype(np.float32)
-        edge_px = cv2.dilate(opaque_px, square(px_per_m * _HOLE_M / 2))
-        filled_px = np.where(edge_px > 0, np.maximum(edge_px, guessed_px), np.float32(1e9))
+        across_hole = square(px_per_m * _HOLE_M / 2)
+        edge_px = cv2.dilate(opaque_px, across_hole)
+        # A hole that runs along the rows is no shadow. It may be a bin's rim, which matches at any depth.
+        wide = cv2.morphologyEx(unknown.view(np.uint8), cv2.MORPH_OPEN, across_hole[:_BAR_PX]).view(bool)
+        filled_px = np.where((edge_px > 0) & ~wide, np.maximum(edge_px, guessed_px), np.float32(1e9))
         np.copyto(opaque_px, filled_px, where=unknown)
         widen = square(px_per_m * SAMPLE_SPACING_M / 2)
         self.opaque_px = cv2.dilate(opaque_px, widen) + np.float32(_OPAQUE_MARGIN_PX)
