@@ -7,7 +7,8 @@ import numpy as np
 from ..base.compiled import compiled
 from ..geometry.cloud import cross, unit
 from ..geometry.plane import Plane
-from .kinship import WEIGHTS, fill_clues
+from .kinship import N_CLUES, fill_clues
+from .referee import bundled_referee, odds_apart
 from .sight import Sight
 from .splitting import STRIDE, Pieces
 from .support import UP_IN_CAMERA
@@ -48,7 +49,7 @@ def sample_pieces(sight: Sight, pieces: Pieces) -> Samples:
 
 
 def piece_sums(sight: Sight, samples: Samples, support: Plane | None) -> np.ndarray:
-    """[K, 15]: each piece's sums over its pixels, in the columns that `kinship` names."""
+    """[K, 16]: each piece's sums over its pixels, in the columns that `kinship` names."""
     up = support.normal if support else UP_IN_CAMERA
     right = unit(cross(np.array([0, 0.3, 1.0]), up))
     across_m, ahead_m = samples.points_m @ right, samples.points_m @ cross(up, right)
@@ -58,7 +59,7 @@ def piece_sums(sight: Sight, samples: Samples, support: Plane | None) -> np.ndar
     disparity_px = sight.guessed_disparity_px[y, x].astype(float)
     image = np.ones(len(x)), x, y, x * x, x * y, y * y, *votes, disparity_px
     level = bearings_rad, bearings_rad**2, np.hypot(across_m, ahead_m)
-    columns = *image, *level, disparity_px * x, disparity_px * y, disparity_px**2
+    columns = *image, *level, disparity_px * x, disparity_px * y, disparity_px**2, (votes**2).sum(0)
     return samples.area_px * np.stack([np.bincount(samples.owners, column) for column in columns], 1)
 
 
@@ -75,10 +76,13 @@ def border_sums(pieces: Pieces, samples: Samples) -> np.ndarray:
 
 
 @compiled
-def group_pieces(sums: np.ndarray, borders: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each piece's group [K], after joining the likeliest pair again and again. It changes the sums."""
+def group_pieces(sums: np.ndarray, borders: np.ndarray, hidden: np.ndarray, verdict: np.ndarray) -> np.ndarray:
+    """Each piece's group [K], after joining the likeliest pair again and again. It changes the sums.
+
+    `hidden` and `verdict` are a `Referee`'s.
+    """
     count = len(sums)
-    groups, odds, clues = np.arange(count), np.zeros((count, count)), np.zeros(len(weights))
+    groups, odds, clues = np.arange(count), np.zeros((count, count)), np.zeros(N_CLUES)
     changed = -1
     while True:
         kept, gone, lowest = -1, -1, 0.0
@@ -88,10 +92,8 @@ def group_pieces(sums: np.ndarray, borders: np.ndarray, weights: np.ndarray) -> 
                     continue
                 if changed in (-1, a, b):
                     plainly_one = fill_clues(sums[a], sums[b], borders[a, b], clues)
-                    odds[a, b] = 0.0
-                    for i in range(len(clues)):
-                        odds[a, b] += weights[i] * clues[i]
-                    if plainly_one:  # too rare for the weights to learn
+                    odds[a, b] = odds_apart(clues, hidden, verdict)
+                    if plainly_one:  # too rare for the referee to learn
                         odds[a, b] = min(odds[a, b], -1e-6)
                 if odds[a, b] < lowest:
                     kept, gone, lowest = a, b, odds[a, b]
@@ -112,8 +114,6 @@ def join_pieces(sight: Sight, pieces: Pieces, samples: Samples, support: Plane |
     """Each piece's object [max label + 1]; 0 for a crumb."""
     objects = np.zeros(pieces.labels.max() + 1, np.uint16)
     if len(samples.pieces):
-        weights = np.array([pair[0 if sight.has_cues else 1] for pair in WEIGHTS.values()])
-        objects[samples.pieces] = 1 + group_pieces(
-            piece_sums(sight, samples, support), border_sums(pieces, samples), weights
-        )
+        sums = piece_sums(sight, samples, support), border_sums(pieces, samples)
+        objects[samples.pieces] = 1 + group_pieces(*sums, *bundled_referee(sight.has_cues))
     return objects

@@ -1,4 +1,4 @@
-"""What speaks for and against two pieces of the mask being one glass, and how much each clue counts."""
+"""What speaks for and against two pieces of the mask being one glass."""
 
 import math
 
@@ -8,41 +8,12 @@ from ..base.compiled import compiled
 
 # The columns of a piece's sums. Bearing and range are level with the support, as seen from the camera.
 AREA, X, Y, XX, XY, YY, VOTE_X, VOTE_Y, DISPARITY, BEARING, BEARING_SQUARED, RANGE = range(12)
-DISPARITY_X, DISPARITY_Y, DISPARITY_SQUARED = range(12, 15)
+DISPARITY_X, DISPARITY_Y, DISPARITY_SQUARED, VOTE_SQUARED = range(12, 16)
 # The columns of a border's sums. The outline and the step are weighted.
 LENGTH, WEIGHT, OUTLINE, STEP = range(4)
 
-# The log odds that two pieces are separate glasses are these weights times `fill_clues`' values.
-# benchmarks/fit_kinship.py fits them to rendered scenes, for weights with and without learned cues.
-WEIGHTS = {
-    "bias": (-4.63, -3.01),
-    "they touch": (-0.36, 0.38),
-    "the border's length": (-0.80, -1.16),
-    "an outline on the border": (1.24, 0.00),
-    "a step on the border": (0.06, 0.04),
-    "the gap between them": (-0.28, 0.05),
-    "the smaller one's size": (0.10, 0.38),
-    "the larger one's size": (0.22, 0.97),
-    "their votes lie apart": (0.70, 2.22),
-    "their votes lie nearer than they do": (0.53, -3.90),
-    "the smaller votes for itself": (0.56, -0.75),
-    "the larger votes for itself": (0.57, -0.04),
-    "beside an upright axis": (0.54, 1.03),
-    "one behind the other": (0.30, 0.96),
-    "on one upright axis": (-1.20, -1.11),
-    "beside the larger one's long axis": (0.28, 0.03),
-    "their disparities differ": (0.65, 0.21),
-    "together they sprawl": (0.51, 1.11),
-    "together they are wider": (0.21, -0.79),
-    "a long outline on the border": (0.72, 0.00),
-    "one above the other, as a bowl and its stem": (-0.48, -0.04),
-    "end to end, as a bottle and its neck": (-0.70, -0.52),
-    "their votes lie apart across the long axis": (0.30, 0.50),
-    "they touch in a narrow place": (-0.12, -0.32),
-}
-N_CLUES = len(WEIGHTS)
+N_CLUES = 32
 _PANE_PX, _PANE_ROUGHNESS_PX = 8000, 0.5  # the least area, and the most that its disparity strays from a plane
-_STEM_BESIDE, _STEM_BEHIND, _STEM_GAP = 0.22, 0.9, 3.0  # at most, in half widths
 
 
 @compiled
@@ -82,6 +53,19 @@ def _ellipse_px(spread: tuple[float, float, float]) -> float:
 
 
 @compiled
+def _slenderness(spread: tuple[float, float, float]) -> float:
+    """The log of a piece's length over its width."""
+    x, y = _short_axis(spread)
+    return math.log(_reach_px(spread, y, -x) / _reach_px(spread, x, y))
+
+
+@compiled
+def _vote_scatter_px(sums: np.ndarray) -> float:
+    mean_squared = (sums[VOTE_X] ** 2 + sums[VOTE_Y] ** 2) / sums[AREA] ** 2
+    return math.sqrt(max(sums[VOTE_SQUARED] / sums[AREA] - mean_squared, 0.0)) + 2
+
+
+@compiled
 def _roughness_px(sums: np.ndarray) -> float:
     """The root mean square of what a plane leaves of a piece's disparity."""
     xx, xy, yy = _spread(sums)
@@ -93,9 +77,9 @@ def _roughness_px(sums: np.ndarray) -> float:
 
 @compiled
 def fill_clues(first: np.ndarray, second: np.ndarray, border: np.ndarray, clues: np.ndarray) -> bool:
-    """Writes `clues` [N_CLUES], in the order of `WEIGHTS`, from the sums of two pieces and of their border.
+    """Writes `clues` [N_CLUES] from the sums of two pieces and of their border.
 
-    Returns whether they belong together in any case: as parts of one pane, or as a bowl straight above its foot.
+    Returns whether they belong together in any case, as parts of one pane.
     """
     small, large = (first, second) if first[AREA] < second[AREA] else (second, first)
     both, apart = np.empty(len(small)), np.empty(len(small))
@@ -114,6 +98,7 @@ def fill_clues(first: np.ndarray, second: np.ndarray, border: np.ndarray, clues:
     both_x, both_y = _short_axis(both_spread)
 
     clues[0] = 1.0
+    # Their border, the gap between them, and their sizes.
     clues[1] = 1.0 if border[LENGTH] > 0 else 0.0
     clues[2] = min(border[LENGTH] / math.sqrt(small[AREA]), 2.0)
     clues[3] = border[OUTLINE] / (border[WEIGHT] + 2)
@@ -121,17 +106,21 @@ def fill_clues(first: np.ndarray, second: np.ndarray, border: np.ndarray, clues:
     clues[5] = math.log(1 + gap_px / half_width_px)
     clues[6] = math.log(small[AREA] / 1000)
     clues[7] = math.log(large[AREA] / 1000)
+    # Where they vote for their centres to be.
     clues[8] = math.log(1 + votes_px / 10)
     clues[9] = min(votes_px / (distance_px + 4), 1.5)
     clues[10] = math.log(_vote_miss_px(small, both) / _vote_miss_px(small, small))
     clues[11] = math.log(_vote_miss_px(large, both) / _vote_miss_px(large, large))
+    # Whether they share an upright axis, or the larger one's long axis, or a depth.
     clues[12] = math.log(1 + 5 * min(beside, 2.0))
     clues[13] = math.log(1 + behind)
     clues[14] = math.exp(-((beside / 0.25) ** 2) - (behind / 1.5) ** 2)
     clues[15] = math.log(1 + 3 * min(abs(apart[X] * x + apart[Y] * y) / half_width_px, 3.0))
     clues[16] = math.log(1 + abs(apart[DISPARITY]))
+    # Whether together they sprawl, and are wider.
     clues[17] = math.log(_ellipse_px(both_spread) / (_ellipse_px(small_spread) + _ellipse_px(large_spread)))
     clues[18] = math.log(_reach_px(both_spread, both_x, both_y) / half_width_px)
+    # A long outline; a bowl above its stem; a neck at a bottle's end; votes across the axis; a narrow touch.
     clues[19] = clues[2] * clues[3]
     clues[20] = math.exp(-((beside / 0.2) ** 2) - (behind / 2) ** 2) * min(distance_px / half_width_px / 2, 1.0)
     clues[20] /= 1 + (gap_px / (4 * half_width_px)) ** 2
@@ -139,6 +128,15 @@ def fill_clues(first: np.ndarray, second: np.ndarray, border: np.ndarray, clues:
     clues[21] = math.exp(-(off_axis**2) - (gap_px / half_width_px) ** 2 - (apart[DISPARITY] / 5) ** 2)
     clues[22] = math.log(1 + 3 * abs(apart[VOTE_X] * both_x + apart[VOTE_Y] * both_y) / half_width_px)
     clues[23] = clues[1] * clues[20] * math.exp(-clues[2])
-    if border[LENGTH] > 0 and both[AREA] > _PANE_PX and _roughness_px(both) < _PANE_ROUGHNESS_PX:
-        return True
-    return beside < _STEM_BESIDE and behind < _STEM_BEHIND and gap_px < _STEM_GAP * half_width_px
+    # Their shapes, alone and together, and whether their long axes are parallel.
+    clues[24] = _slenderness(small_spread)
+    clues[25] = _slenderness(large_spread)
+    clues[26] = _slenderness(both_spread)
+    small_x, small_y = _short_axis(small_spread)
+    clues[27] = (small_x * x + small_y * y) ** 2
+    clues[28] = math.log(_reach_px(small_spread, x, y) / half_width_px)
+    # How much the votes scatter together, against apart; and whether one plane holds both.
+    clues[29] = math.log(_vote_scatter_px(both) / _vote_scatter_px(large))
+    clues[30] = math.log(_vote_scatter_px(both) / _vote_scatter_px(small))
+    clues[31] = math.log((_roughness_px(both) + 0.2) / (_roughness_px(large) + 0.2))
+    return border[LENGTH] > 0 and both[AREA] > _PANE_PX and _roughness_px(both) < _PANE_ROUGHNESS_PX
