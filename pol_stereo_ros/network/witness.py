@@ -7,7 +7,11 @@ from torch.nn import functional
 from ..geometry.surfaces import Surface
 from .inputs import intensity_planes, polarization_planes
 from .layers import packed, stacked
+from .prior import PRIOR_CHANNELS
 from .segmenter import Segmenter
+
+# Its logits count for more than the prior's, which is sure even of a printed picture of a glass.
+_WEIGHT_FOR, _WEIGHT_AGAINST = 1.5, 2.0
 
 
 class Witness(nn.Module):
@@ -20,9 +24,16 @@ class Witness(nn.Module):
         super().__init__()
         self.segmenter = Segmenter(guided=False)
 
+    def glass_logit(self, stokes: Tensor) -> Tensor:
+        """Views [B, 3, H, W] to [B, 1, H/4, W/4]."""
+        planes = packed(intensity_planes(stokes), polarization_planes(stokes))
+        no_prior = planes.new_zeros(1, PRIOR_CHANNELS, 1, 1)
+        return functional.avg_pool2d(self.segmenter(planes, no_prior, 0).glass_logit, 4)
+
     def forward(self, stokes: Tensor, prior: Tensor) -> Tensor:
         """The prior's logits [B, PRIOR_CHANNELS, H/4, W/4], with what the views [B, 3, H, W] say of glass added."""
-        seen = self.segmenter(packed(intensity_planes(stokes), polarization_planes(stokes)), prior, 0)
-        # It has never seen a pane in a frame, so it has no say there.
+        logit = self.glass_logit(stokes)
+        weighted = _WEIGHT_FOR * logit.clamp(min=0) + _WEIGHT_AGAINST * logit.clamp(max=0)
+        # A pane in a frame mostly lies beyond what it can see, so it has no say there.
         say = torch.sigmoid(-prior[:, Surface.PANE : Surface.PANE + 1]) ** 2
-        return stacked([prior[:, :1] + say * functional.avg_pool2d(seen.glass_logit, 4), prior[:, 1:]])
+        return stacked([prior[:, :1] + say * weighted, prior[:, 1:]])

@@ -6,6 +6,7 @@ from .world import GLASS, World
 FINISHES: dict[str, dict[str, float]] = {
     "frosted": {"haze": 0.3},
     "hammered": {"ripple": 0.45, "ripples_per_m": 1200.0},
+    "coated": {"dark": 0.88, "bright": 0.88, "refractive_index": 1.02},  # a faint tint, and next to no reflection
     "smoked": {"dark": 0.45, "bright": 0.45, "refractive_index": 1.12},  # and coated against reflections
 }
 

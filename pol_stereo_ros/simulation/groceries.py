@@ -14,15 +14,15 @@ _N_FONTS = 8
 
 def package_print(rng: Generator) -> np.ndarray:
     """[SIZE, SIZE] in [0, 1]: bands, badges and words of a few sizes on a plain ground."""
-    image = np.full((SIZE, SIZE), rng.choice([rng.integers(5, 60), rng.integers(256)]), np.uint8)
+    image = np.full((SIZE, SIZE), rng.integers(60 if rng.random() < 0.5 else 256), np.uint8)
     for _ in range(rng.integers(2, 9)):
         centre, axes = rng.integers(SIZE, size=2).tolist(), rng.integers(15, 130, 2).tolist()
-        thickness = int(rng.choice([-1, rng.integers(2, 10)]))
+        thickness = int(rng.choice([-1, int(rng.integers(2, 10))]))
         cv2.ellipse(image, centre, axes, rng.uniform(0, 180), 0, 360, int(rng.integers(256)), thickness, cv2.LINE_AA)
     for _ in range(rng.integers(6, 30)):
         scale, corner = log_uniform(rng, 0.4, 3), rng.integers(-40, SIZE, 2).tolist()
         word = "".join(rng.choice(list(string.ascii_letters), rng.integers(3, 10)))
-        ink = int(rng.choice([255, 255, 0, rng.integers(256)]))
+        ink = int(rng.choice([255, 255, 0, int(rng.integers(256))]))
         cv2.putText(image, word, corner, int(rng.integers(_N_FONTS)), scale, ink, 1 + int(2 * scale), cv2.LINE_AA)
     return np.rot90(image, rng.choice([0, 0, 1])) / np.float32(255)
 

@@ -11,7 +11,7 @@ from ..training.prior_head import Examples, examples, train_head
 
 _LEARNING_RATE = 1e-4
 _MOST_OWN_PICTURES = 120
-_VIEWS_OF_A_SCENE = 2
+_VIEWS_OF_A_SCENE = 6
 
 
 def tune_prior(head: PriorHead, own: list[Scene], rendered: list[Scene], steps: int, folder: str, seed: int) -> None:

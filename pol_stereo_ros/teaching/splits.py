@@ -12,7 +12,8 @@ from ..simulation.dataset import SceneSettings, render_scene
 from ..training.scene_checks import checked_scenes
 
 _MOST_HELD_OUT = 24
-_RENDERED_JUDGES, _RENDERED_LEARNT = 8, 24
+_RENDERED_JUDGES, _RENDERED_LEARNT = 16, 80
+_LEAST_RENDERED = 8
 _FIRST_SEED = 2 * 10**9  # far from any scene that the bundled weights or a user's `render` would have
 
 
@@ -49,7 +50,9 @@ def split_own(scenes: list[Scene], share: float, held_out_names: list[str] | Non
 
 def render_missing(folder: Path, steps: int) -> None:
     """A run of a few steps gets no more scenes than it can use."""
-    for seed in trange(_FIRST_SEED, _FIRST_SEED + _RENDERED_JUDGES + min(steps, _RENDERED_LEARNT), desc="render"):
+    for seed in trange(
+        _FIRST_SEED, _FIRST_SEED + min(_LEAST_RENDERED + steps, _RENDERED_JUDGES + _RENDERED_LEARNT), desc="render"
+    ):
         if not (folder / f"scene{seed}").exists():
             render_scene(folder / f"scene{seed}", seed, SceneSettings())
 

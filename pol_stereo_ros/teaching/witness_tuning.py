@@ -9,7 +9,6 @@ from torch.nn import functional
 from tqdm import trange
 
 from ..base.options import parse_size
-from ..geometry.surfaces import Surface
 from ..io.scenes import Scene
 from ..network.witness import Witness
 from ..training.data import Batch, CropSampler
@@ -18,16 +17,18 @@ from ..training.scene_cache import SceneCache
 from .settings import TuneSettings
 
 _LEARNING_RATE = 5e-4
+_HOLD = 0.3
 _CROP_PX = (192, 160)
 _SENSORS = ["mono"] * 2  # a step has this many crops of the user's scenes, and as many of rendered ones
-_NO_PANE_LOGIT = -20.0
 
 
-def _opinion(witness: Witness, batch: Batch) -> Tensor:
-    """Logits of glass [B, 1, H/4, W/4], from the witness alone."""
-    silent = torch.zeros_like(batch.priors[:, 0])
-    silent[:, Surface.PANE] = _NO_PANE_LOGIT
-    return witness(batch.left, silent)[:, :1]
+def _loss(logits: Tensor, earlier: Tensor, glass: Tensor) -> Tensor:
+    """The logits [2B, 1, h, w] are of the user's crops, whose truth is `glass` [B, 1, h, w], then of rendered ones."""
+    count = len(glass)
+    # Logits are held, and not probabilities: they are added to the prior's, so a sure "no" must stay as sure.
+    held = torch.cat([(glass == 0) & (earlier[:count] < 0), torch.ones_like(glass, dtype=torch.bool)])
+    drift = functional.smooth_l1_loss(logits, earlier, reduction="none")
+    return functional.binary_cross_entropy_with_logits(logits[:count], glass) + _HOLD * (held * drift).mean()
 
 
 def _sampler(scenes: list[Scene], tuning: TuneSettings) -> CropSampler:
@@ -49,11 +50,11 @@ def tune_witness(
     for step in trange(steps, desc="witness", mininterval=1):
         batches = (sampler.batch(rng, _CROP_PX, _SENSORS, for_matcher=False) for sampler in samplers)
         new, known = (Batch(*(x.to(device) for x in batch)) for batch in batches)
+        views = torch.cat([new.left, known.left])
         with torch.no_grad():
-            target = torch.cat([functional.avg_pool2d(new.glass[:, :1], 4), torch.sigmoid(_opinion(before, known))])
-        logits = torch.cat([_opinion(witness, new), _opinion(witness, known)])
+            earlier = before.glass_logit(views)
         optimizer.zero_grad()
-        functional.binary_cross_entropy_with_logits(logits, target).backward()
+        _loss(witness.glass_logit(views), earlier, functional.avg_pool2d(new.glass[:, :1], 4)).backward()
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / 10, 1, 2 * (1 - step / steps))
         optimizer.step()
     witness.zero_grad()
