@@ -27,27 +27,31 @@ $(LIBRARY)/complete:
 	touch $@
 
 pairs: library
-	$(RENDER) --out $(WORK)/pairs --seed 100000 --count 400
+	$(RENDER) --out $(WORK)/pairs --seed 100000 --count 850
 
 tables:
-	$(BIN)/pol-stereo render --out $(WORK)/tables --seed 110000 --count 150 --layout table
+	$(BIN)/pol-stereo render --out $(WORK)/tables --seed 110000 --count 170 --layout table
 
 singles: library
 	$(RENDER) --out $(WORK)/singles --seed 200000 --count 170 --single --layout close-up
 	$(RENDER) --out $(WORK)/singles --seed 210000 --count 50 --single --layout shop
-	$(RENDER) --out $(WORK)/singles --seed 220000 --count 70 --single --layout sash
+	$(RENDER) --out $(WORK)/singles --seed 220000 --count 140 --single --layout sash
 
 held-out: library
 	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 900900 --count 10 --layout workbench
-	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 900300 --count 2 --layout bin
+	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 910000 --count 20 --layout crowd
+	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 911000 --count 7 --layout bin
+	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 912000 --count 5 --layout cabinet
 	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 900400 --count 3 --layout sash
 
 # The tables are named twice, so that they are drawn twice as often.
 weights:
-	$(TRAIN) $(WORK)/pairs $(WORK)/singles --out $(WORK)/segmenter --start-from compact_unguided.safetensors \
+	$(TRAIN) $(WORK)/pairs $(WORK)/singles $(WORK)/tables $(WORK)/tables --out $(WORK)/witness --no-safeguards \
+		--start-from compact_unguided.safetensors --segmenter-only --steps 2500 --batch 4 --learning-rate 5e-4
+	$(TRAIN) $(WORK)/pairs $(WORK)/singles --out $(WORK)/segmenter --start-from $(WORK)/witness/weights.safetensors \
 		--add-guidance --segmenter-only --steps 2500 --batch 4 --learning-rate 7e-4
 	$(TRAIN) $(WORK)/pairs $(WORK)/tables $(WORK)/tables --out $(WORK)/whole \
-		--start-from $(WORK)/segmenter/weights.safetensors --no-safeguards --steps 7000 --batch 2 --crop 256x224 \
-		--learning-rate 6e-4 --plain-share 0.27 --crossed-share 0.07 --seed 1
+		--start-from $(WORK)/segmenter/weights.safetensors --no-safeguards --steps 14000 --batch 2 --crop 352x256 \
+		--learning-rate 8e-4 --plain-share 0.27 --crossed-share 0.07 --seed 1
 	$(BIN)/pol-stereo train-prior $(WORK)/pairs $(WORK)/tables $(WORK)/singles --library $(LIBRARY) \
-		--weights $(WORK)/whole/weights.safetensors --pictures 960 --steps 2400 --out $(WORK)/compact.safetensors
+		--weights $(WORK)/whole/weights.safetensors --pictures 1500 --steps 4500 --out $(WORK)/compact.safetensors

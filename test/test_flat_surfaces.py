@@ -128,5 +128,12 @@ def test_an_empty_frame_stays_open():
     assert not (result.transparency > 0.5).any()
 
 
+def test_a_label_that_looks_like_a_pane_keeps_its_bottles_depth():
+    bottle, label = box(100, 150, 10, 180), box(100, 150, 90, 130)
+    maps = torch.stack([label.float() * (kind == PANE) for kind in range(4)])
+    result = with_flat_surfaces(Matches(TRUTH_PX, 0.9 * bottle, bottle.float()), maps, reflected_light(0), LENS)
+    assert right_share(result, label) == 1
+
+
 def test_a_pane_without_a_frame_gets_no_depth():
     assert (filled(X >= 0, {PANE: OPENING}).confidence[OPENING] < 0.5).all()

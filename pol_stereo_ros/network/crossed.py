@@ -8,7 +8,7 @@ from .inputs import noise_floor
 from .layers import local_mean, stacked, warped
 from .output import MatcherOutput
 
-_PRIOR_SHARE = 0.4
+_PRIOR_SHARE = 0.8
 
 
 def tempered(prior: Tensor) -> Tensor:

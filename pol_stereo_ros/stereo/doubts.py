@@ -8,8 +8,9 @@ from ..network.layers import local_mean
 from .cells import as_grid, averaged, enlarged
 
 _AROUND_CELLS = 5
-_DOUBT_SHARE = 1.5
+_DOUBT_SHARE = 3.0
 _CALM_CONFIDENCE = 0.75
+_GLASS_ODDS = 1.4  # on held-out scenes, matches on glass are right more often than the network says, by these odds
 _BAR_REACH_PX = 7
 _BAR_CONTRAST = 1.5
 _BAR_DOUBT = 2.0  # times that of any other pixel
@@ -31,7 +32,9 @@ def _on_a_bar(intensity: Tensor) -> Tensor:
 
 
 def doubted(confidence: Tensor, occlusion: Tensor, transparency: Tensor, intensity: Tensor) -> Tensor:
+    glass = _GLASS_ODDS * confidence / (1 + (_GLASS_ODDS - 1) * confidence)
     # What only the left camera sees may be anything, such as a finger before the lens.
-    confidence = torch.where(occlusion > 0.5, torch.minimum(confidence, 1 - occlusion), confidence)
+    most = torch.where(occlusion > 0.5, 1 - occlusion, 1)
+    confidence, glass = torch.minimum(confidence, most), torch.minimum(glass, most)
     opaque = _amid_doubt(torch.where(_on_a_bar(intensity), 1 - _BAR_DOUBT * (1 - confidence), confidence).clamp(min=0))
-    return torch.lerp(opaque.clamp(min=0), confidence, transparency)
+    return torch.lerp(opaque.clamp(min=0), glass, transparency)

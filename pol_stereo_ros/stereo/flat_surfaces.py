@@ -10,13 +10,15 @@ from ..network.layers import local_mean
 from .cells import COLUMNS, ROWS, Lens, as_grid, averaged, enlarged, sampled, spread
 from .surface_planes import surface_planes
 
-_BEST_CONFIDENCE = 0.9
+_BEST_CONFIDENCE = 0.95
 _OFF_PLANE_PX = 3.0
-_NEARER_CONFIDENCE = 0.45  # from which a match before a plane may be an obstacle
+_NEARER_CONFIDENCE = 0.6  # from which a match before a plane may be an obstacle
 _SURROUNDING_CELLS = 7
 _STANDS_OUT = 1.5  # times brighter or darker than its surroundings
 _OPEN_COST, _FRAME_COST = 0.02, 4.0  # of carrying a pane over a cell
 _PANE_SHARE = 0.22  # of a framed opening, from which all of it is taken for glazed
+_LOOSE_PANE_SHARE = 0.5  # likewise, of a piece of glass without a frame
+_PANE_SETBACK = 0.005  # of its distance: a pane lies a few millimetres behind the face of its frame
 _LEVEL_BAR_CELLS = 4  # each way along a row
 _GLASS_MARGIN_PX = 2  # the mask can be this much too small
 _FRAME_CELLS = 0.5  # that must lie on each side of a framed opening
@@ -84,6 +86,13 @@ def _glazed(pane: Tensor, frame: Tensor, in_front: Tensor) -> Tensor:
     return framed.flatten() * (paned / (whole + 1e-6) / (2 * _PANE_SHARE)).clamp(max=1)
 
 
+def _mostly_pane(pane: Tensor, glass: Tensor) -> Tensor:
+    """[N]: the share of the glass around a cell that looks like a pane. A bottle's label may, but not the bottle."""
+    glass = torch.maximum(glass, pane)
+    paned, whole = spread(torch.stack([pane, glass])[None], (_OPEN_COST + _FRAME_COST * (1 - glass))[None])[0]
+    return paned / (whole + 1e-6)
+
+
 def with_flat_surfaces(matches: Matches, surfaces: Tensor, stokes: Tensor, lens: Lens) -> Matches:
     """`surfaces` [4, H, W] holds the probability of each `Surface` after OTHER; `stokes` is the left view's."""
     like = matches.disparity_px
@@ -103,9 +112,10 @@ def with_flat_surfaces(matches: Matches, surfaces: Tensor, stokes: Tensor, lens:
     matches = _with_plane(matches, on_plane_px[2], trust[2] * surfaces[3], torch.zeros_like(stands_out[0]))
     # A pane gets its frame's plane, or no depth.
     before_pane = (matches.disparity_px > on_plane_px[2] + _OFF_PLANE_PX) & (matches.confidence > 0.5)
-    pane = torch.maximum(surfaces[2], glazed) * ~(before_pane & (trust[2] > 0.5))
+    loose = surfaces[2] * (enlarged(_mostly_pane(pane, cell_glass)[None], like)[0] > _LOOSE_PANE_SHARE)
+    pane = torch.maximum(loose, glazed) * ~(before_pane & (trust[2] > 0.5))
     return Matches(
-        torch.where(pane > 0.5, on_plane_px[2], matches.disparity_px),
+        torch.where(pane > 0.5, on_plane_px[2] / (1 + _PANE_SETBACK), matches.disparity_px),
         torch.where(pane > 0.5, _BEST_CONFIDENCE * torch.sqrt(trust[2]), matches.confidence),
         torch.maximum(matches.transparency, pane),
     )
