@@ -33,7 +33,10 @@ def fresh():
     return PolS2M2(NetworkConfig())
 
 
-def test_the_truth_of_a_crop_warps_one_view_onto_the_other(scenes, monkeypatch):
+def test_the_truth_of_a_crop_warps_one_view_onto_the_other(tmp_path, monkeypatch):
+    scenes = tmp_path / "scenes"  # without a bench, whose reflections would match at another depth
+    flags = "--count 2 --seed 900001 --size 256x160 --layout jumble --glass 0"
+    main(["render", "--out", str(scenes), *flags.split()])
     monkeypatch.setattr(data, "photometric", lambda rng, stokes, polarized: stokes)
     batch = data.CropSampler(find_scenes(scenes)).batch(np.random.default_rng(0), (128, 96), ["mono"] * 12)
     seen = ((batch.occluded + batch.glass[:, :1] + batch.blind) == 0) & batch.match_px.isfinite()

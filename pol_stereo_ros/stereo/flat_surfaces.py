@@ -86,11 +86,12 @@ def _glazed(pane: Tensor, frame: Tensor, in_front: Tensor) -> Tensor:
     return framed.flatten() * (paned / (whole + 1e-6) / (2 * _PANE_SHARE)).clamp(max=1)
 
 
-def _mostly_pane(pane: Tensor, glass: Tensor) -> Tensor:
-    """[N]: the share of the glass around a cell that looks like a pane. A bottle's label may, but not the bottle."""
+def _mostly_pane(pane: Tensor, glass: Tensor, like: Tensor) -> Tensor:
+    """[H, W] bool: most of the glass around a pixel looks like a pane. A bottle's label may, but not the bottle."""
     glass = torch.maximum(glass, pane)
-    paned, whole = spread(torch.stack([pane, glass])[None], (_OPEN_COST + _FRAME_COST * (1 - glass))[None])[0]
-    return paned / (whole + 1e-6)
+    costs = _OPEN_COST + _FRAME_COST * (1 - glass)
+    paned, whole = enlarged(glass * spread(torch.stack([pane, glass])[None], costs[None])[0], like)
+    return paned > _LOOSE_PANE_SHARE * whole
 
 
 def with_flat_surfaces(matches: Matches, surfaces: Tensor, stokes: Tensor, lens: Lens) -> Matches:
@@ -112,7 +113,7 @@ def with_flat_surfaces(matches: Matches, surfaces: Tensor, stokes: Tensor, lens:
     matches = _with_plane(matches, on_plane_px[2], trust[2] * surfaces[3], torch.zeros_like(stands_out[0]))
     # A pane gets its frame's plane, or no depth.
     before_pane = (matches.disparity_px > on_plane_px[2] + _OFF_PLANE_PX) & (matches.confidence > 0.5)
-    loose = surfaces[2] * (enlarged(_mostly_pane(pane, cell_glass)[None], like)[0] > _LOOSE_PANE_SHARE)
+    loose = surfaces[2] * _mostly_pane(pane, cell_glass, like)
     pane = torch.maximum(loose, glazed) * ~(before_pane & (trust[2] > 0.5))
     return Matches(
         torch.where(pane > 0.5, on_plane_px[2] / (1 + _PANE_SETBACK), matches.disparity_px),
