@@ -23,10 +23,7 @@ from .witness_tuning import tune_witness
 
 FORMAT_VERSION = 1
 REPORT_NAME = "fine_tuning.json"
-# Milder results, for when the tuned weights forget too much: the share of the network's tuning that each keeps.
-_RETREATS = {"halfway": 0.5, "opinions": 0.0}
-_OPINIONS = ("prior_head.", "witness.")
-_FILES = {name: f"{name}.safetensors" for name in ("before", "opinions", "halfway", "tuned")}
+_FILES = {name: f"{name}.safetensors" for name in ("before", "halfway", "tuned")}
 _FILES["earlier"] = checkpoints.WEIGHTS_NAME  # what the run had kept, before it was resumed for more steps
 OUTPUT_NAMES = (checkpoints.STATE_NAME, REPORT_NAME, *_FILES.values())
 
@@ -53,13 +50,13 @@ def _are_equal(first: PolS2M2, second: PolS2M2) -> bool:
     return first.config == second.config and all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
-def _retreated(before: PolS2M2, tuned: PolS2M2, share: float) -> PolS2M2:
-    """The tuned prior and witness, which forget little, with the rest only `share` of the way from before to tuned."""
-    mixed, theirs = copy.deepcopy(before), tuned.state_dict()
-    for name, tensor in mixed.state_dict().items():
+def _halfway(first: PolS2M2, second: PolS2M2) -> PolS2M2:
+    """The mean of the weights before and after, which often keeps much of the gain and little of the loss."""
+    mean, theirs = copy.deepcopy(first), second.state_dict()
+    for name, tensor in mean.state_dict().items():
         if tensor.is_floating_point():
-            tensor.lerp_(theirs[name], 1.0 if name.startswith(_OPINIONS) else share)
-    return mixed
+            tensor.lerp_(theirs[name], 0.5)
+    return mean
 
 
 @dataclass(frozen=True)
@@ -118,13 +115,9 @@ class _Run:
 
     def finish(self, before: Marks) -> None:
         marks = {"before": before, "tuned": self._mark("tuned")}
-        for name, share in _RETREATS.items():
-            if verdict.best(marks, "before") != "before":
-                break
-            milder = _retreated(self._weights("before"), self._weights("tuned"), share)
-            if share or milder.config.guided:
-                save_weights(self.folder / _FILES[name], milder)
-                marks[name] = self._mark(name)
+        if verdict.objection(before, marks["tuned"]):
+            save_weights(self.folder / _FILES["halfway"], _halfway(self._weights("before"), self._weights("tuned")))
+            marks["halfway"] = self._mark("halfway")
         if not any(_are_equal(self._weights("earlier"), self._weights(name)) for name in marks):
             marks["earlier"] = self._mark("earlier")
         kept = verdict.best(marks, "before")
