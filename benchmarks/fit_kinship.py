@@ -28,12 +28,12 @@ ROUNDS = 2  # each adds the groups that the last one's referee would form
 CAUTIONS = (2.5, 1.0, -0.5)  # added to the bias, to see groups early and late in the joining
 BOLDNESS = -0.5  # added to the fitted bias; it gives the best F1 on scenes that are left out of the fit
 PURITY_ALLOWANCE = 1.15  # no piece's border is exact
-CRUMB_POWER = 0.5  # but a small piece that is left over is a whole false object
 HIDDEN_UNITS = 64
 STEPS, BATCH = 4000, 1024
 LEARNING_RATE, WEIGHT_DECAY = 0.01, 0.1
 LEAST_GLASS_PX = 600
 FULL_WEIGHT_PX = 1000  # a wrong decision about a smaller piece matters less
+CRUMB_POWER = 0.5  # but a small piece that is left over is a whole false object
 
 
 class Example(NamedTuple):

@@ -138,5 +138,6 @@ def fill_clues(first: np.ndarray, second: np.ndarray, border: np.ndarray, clues:
     # How much the votes scatter together, against apart; and whether one plane holds both.
     clues[29] = math.log(_vote_scatter_px(both) / _vote_scatter_px(large))
     clues[30] = math.log(_vote_scatter_px(both) / _vote_scatter_px(small))
-    clues[31] = math.log((_roughness_px(both) + 0.2) / (_roughness_px(large) + 0.2))
-    return border[LENGTH] > 0 and both[AREA] > _PANE_PX and _roughness_px(both) < _PANE_ROUGHNESS_PX
+    roughness_px = _roughness_px(both)
+    clues[31] = math.log((roughness_px + 0.2) / (_roughness_px(large) + 0.2))
+    return border[LENGTH] > 0 and both[AREA] > _PANE_PX and roughness_px < _PANE_ROUGHNESS_PX

@@ -37,13 +37,13 @@ class Stance(NamedTuple):
         return self._replace(direction=new_from_old[:3, :3] @ self.direction, rests_on=plane)
 
     def towards(self, other: "Stance", share: float) -> "Stance":
-        """`other`, with its direction and plane only this share of the way from these."""
+        """This share of the way to `other`. Both must rest on a plane, whose normal is then their direction."""
+        assert self.rests_on
+        assert other.rests_on
         mixed = self.direction + share * (other.direction - self.direction)
-        plane = other.rests_on
-        if plane and self.rests_on:  # then the direction is the plane's normal
-            offset_m = self.rests_on.offset_m + share * (plane.offset_m - self.rests_on.offset_m)
-            plane = Plane(unit(mixed), offset_m / float(np.linalg.norm(mixed)))
-        return other._replace(direction=unit(mixed), rests_on=plane)
+        offset_m = self.rests_on.offset_m + share * (other.rests_on.offset_m - self.rests_on.offset_m)
+        plane = Plane(unit(mixed), offset_m / float(np.linalg.norm(mixed)))
+        return other._replace(direction=plane.normal, rests_on=plane)
 
 
 class Fit(NamedTuple):

@@ -103,7 +103,8 @@ def crowd(stage: Stage) -> None:
 def cabinet(stage: Stage) -> None:
     """Things on the shelves of a blank cabinet, whose back is often glossy. The middle shelf is z = 0."""
     rng = stage.rng
-    pose = turn(0, 0, rng.normal(0, 0.25))
+    heading_rad = rng.normal(0, 0.25)
+    pose = turn(0, 0, heading_rad)
     depth_m, board_m, gap_m = rng.uniform(0.2, 0.4), rng.uniform(0.012, 0.03), rng.uniform(0.26, 0.45)
     back = _flat_finish(stage, Surface.WALL)
     boards = back if rng.random() < 0.7 else _flat_finish(stage, Surface.WALL)
@@ -122,8 +123,7 @@ def cabinet(stage: Stage) -> None:
         mouth_m = pose @ [(left_m + right_m) / 2, -depth_m / 2, z_m + (gap_m - board_m) / 2]
         across_m, up_m = pose[:, 0] * (right_m - left_m) / 2, pose[:, 2] * gap_m / 2
         stage.world.recesses.append(recess(mouth_m, across_m, up_m, depth_m + 0.01, bounced))
-    for mesh, material in parts:
-        stage.world.add(mesh.moved(pose, np.zeros(3)), material)
+    _add(stage, parts, heading_rad, 0, 0, 0)
     scatter(rng, stage.world, _things(stage, 2, 8), (0.7 * half_m, 0.15 * depth_m), tumble=0.03)
 
 

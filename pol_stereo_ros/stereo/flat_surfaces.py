@@ -77,11 +77,15 @@ def _upright(frame: Tensor) -> Tensor:
     return frame * (1 - torch.minimum(padded[:, : -2 * reach], padded[:, 2 * reach :]).flatten())
 
 
+def _sums_within(values: list[Tensor], barrier: Tensor) -> Tensor:
+    """[C, N]: each of the C values [N], summed over the cells that no `barrier` [N] parts from a cell."""
+    return spread(torch.stack(values)[None], (_OPEN_COST + _FRAME_COST * barrier)[None])[0]
+
+
 def _glazed(pane: Tensor, frame: Tensor, in_front: Tensor) -> Tensor:
     """[N]: the probability that a cell lies in a framed opening with a pane. Glass often shows on part of one only."""
     opening = (1 - frame) * (1 - in_front)
-    costs = _OPEN_COST + _FRAME_COST * frame
-    paned, whole = spread(torch.stack([pane * opening, opening])[None], costs[None])[0]
+    paned, whole = _sums_within([pane * opening, opening], frame)
     framed = _between(as_grid(frame), COLUMNS) | _between(as_grid(frame).T, ROWS).T
     return framed.flatten() * (paned / (whole + 1e-6) / (2 * _PANE_SHARE)).clamp(max=1)
 
@@ -89,8 +93,7 @@ def _glazed(pane: Tensor, frame: Tensor, in_front: Tensor) -> Tensor:
 def _mostly_pane(pane: Tensor, glass: Tensor, like: Tensor) -> Tensor:
     """[H, W] bool: most of the glass around a pixel looks like a pane. A bottle's label may, but not the bottle."""
     glass = torch.maximum(glass, pane)
-    costs = _OPEN_COST + _FRAME_COST * (1 - glass)
-    paned, whole = enlarged(glass * spread(torch.stack([pane, glass])[None], costs[None])[0], like)
+    paned, whole = enlarged(glass * _sums_within([pane, glass], 1 - glass), like)
     return paned > _LOOSE_PANE_SHARE * whole
 
 

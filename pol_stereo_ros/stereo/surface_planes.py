@@ -19,7 +19,7 @@ _STEP_COST, _CROSSING_COST = 0.06, 0.2  # of a cell on the surface, and the extr
 _LEAST_SUPPORT = 0.02  # cells
 _LEAST_CELLS = 30.0
 _RIVAL_TRUST = 0.3
-_BEHIND_BENCH_VOTE, _BEHIND_WALL_VOTE = 0.3, 0.1
+_BEHIND_VOTES = (0.3, 0.1, 1.0)  # of a match behind a bench, a wall and a frame
 _LEAN_RAD, _LEANING_SIGMAS = 0.015, 4.0
 _HALF_SURE_PX = 1.6  # the uncertainty at which a plane's trust is one half
 
@@ -56,7 +56,7 @@ def _with_upright_walls(planes: Planes) -> Planes:
     of_bench_px2 = ((walls_px @ covariance_px2[0, 0]) * walls_px).sum(-1) / size_px2
     variance_px2 = gain_px2 @ up + of_bench_px2 + _LEAN_RAD**2 * (walls_px * walls_px).sum(-1) + 1e-6
     # A wall that plainly leans is left as it is.
-    weight = (closeness(lean_px / torch.sqrt(variance_px2), _LEANING_SIGMAS) > 0.25) / variance_px2
+    weight = (lean_px * lean_px < _LEANING_SIGMAS**2 * variance_px2) / variance_px2
     walls_px = walls_px - gain_px2 * (weight * lean_px)[:, None]
     walls_px2 = walls_px2 - gain_px2[:, :, None] * gain_px2[:, None] * weight[:, None, None]
     return Planes(
@@ -84,8 +84,8 @@ def surface_planes(
     votes = (matched * torch.sqrt(cells.precision_per_px2))[:, None]
     votes_for = votes * closeness(on_plane_px - disparity_px, _SAME_PLANE_PX * 1.5)
     # A match behind a plane may be of a reflection, so it says less against the plane than one before it.
-    behind_vote = votes.new_tensor([_BEHIND_BENCH_VOTE, _BEHIND_WALL_VOTE, 1.0])[:, None, None]
-    votes_against = (votes - votes_for) * torch.where(disparity_px < on_plane_px, behind_vote, 1.0)
+    behind = zip(disparity_px < on_plane_px, _BEHIND_VOTES, strict=True)
+    votes_against = (votes - votes_for) * torch.stack([torch.where(is_behind, vote, 1.0) for is_behind, vote in behind])
     costs = _STEP_COST + _CROSSING_COST * (1 - extents)
     support, doubt = spread(torch.cat([votes_for, votes_against], 1), costs).chunk(2, 1)
     share = support / (support + doubt + _LEAST_SUPPORT)
