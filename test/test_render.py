@@ -11,7 +11,7 @@ from pol_stereo_ros.simulation.dataset import calibration
 from pol_stereo_ros.simulation.recesses import light_share, recess
 from pol_stereo_ros.simulation.rigs import PlacedRig
 from pol_stereo_ros.simulation.shapes import box, lathe
-from pol_stereo_ros.simulation.world import GLASS, Material, WorldBuilder
+from pol_stereo_ros.simulation.world import GLASS, METAL, Material, WorldBuilder
 
 LOOKING_UP = PlacedRig((64, 64), 200.0, 0.05, 0.0, np.eye(3), np.array([0, 0, -1.0]))
 
@@ -57,6 +57,30 @@ def test_the_floor_of_a_cubic_bin_sees_a_quarter_of_the_sky():
     assert light_share(row, (0.0, 0.0, 0.0), up) == pytest.approx(0.2395, abs=1e-4)
     assert light_share(row, (0.49, 0.49, 0.0), up) < 0.15
     assert light_share(row, (0.6, 0.0, 0.0), up) == light_share(row, (0.0, 0.0, 1.1), up) == 1
+
+
+def beside_a_black_wall(floor):
+    """Looking straight down on a floor, 1 m wide, with a very high wall along its right edge."""
+    world = WorldBuilder()
+    world.add(box((50, 50, 0.1)).moved(np.eye(3), np.array([0, 0, -0.1])), floor)
+    world.add(box((0.1, 200, 100)).moved(np.eye(3), np.array([0.56, 0, 0])), Material(dark=0, bright=0))
+    built = world.build(np.ones((1, 5, 4, 4), np.float32), np.ones((3, 2, 4, 4), np.float32), np.array([0, 0, 1.0, 0]))
+    rig = PlacedRig((32, 32), 32.0, 0.05, 0.0, np.diag([1.0, -1, -1]), np.array([0, 0, 1.0]))
+    return [camera.stokes_image(built._replace(soft_rays=rays), rig, False)[..., 0] for rays in (0, 32)]
+
+
+def test_in_soft_light_a_high_wall_takes_half_of_the_sky():
+    quick, soft = beside_a_black_wall(Material(dark=1, bright=1))
+    assert quick == pytest.approx(1, abs=1e-3)
+    assert soft.mean() == pytest.approx(0.5, abs=0.01)
+    assert soft.std() < 0.04
+
+
+def test_in_soft_light_rough_metal_reflects_a_blurred_wall():
+    _, soft = beside_a_black_wall(Material(METAL, dark=1, bright=1, roughness=1))
+    row = soft[24:40].mean(0)
+    assert row[[4, 32, 60]] == pytest.approx([1, 0.5, 0], abs=0.08)
+    assert 0.6 < row[27] < 0.95
 
 
 def test_the_hierarchy_finds_what_brute_force_does():

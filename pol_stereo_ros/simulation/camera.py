@@ -59,11 +59,14 @@ def defocused(stokes: np.ndarray, depth_m: np.ndarray, focus_m: float, blur_px: 
     return stokes + behind * (cv2.GaussianBlur(stokes * behind, (0, 0), blur_px) / weight - stokes)
 
 
-def expose(rng: Generator, views: list[np.ndarray], linear: bool = False) -> list[np.ndarray]:
-    """8-bit mosaics [H, W] of Stokes images [H, W, 3], through one random lens and sensor."""
+def expose(rng: Generator, views: list[np.ndarray], linear: bool = False, binning: int = 1) -> list[np.ndarray]:
+    """8-bit mosaics [H, W] of Stokes images [H, W, 3], through one random lens and sensor.
+
+    Each pixel gathers the light of `binning` x `binning` of that sensor's.
+    """
     gain = log_uniform(rng, 0.35, 1.1) / np.percentile(views[0][::4, ::4, 0], 97)
     blur_px, efficiency = log_uniform(rng, 0.35, 1.2), rng.uniform(0.88, 1)
-    full_well, read_noise = log_uniform(rng, 1500, 11000), rng.uniform(2, 5)
+    full_well, read_noise = binning**2 * log_uniform(rng, 1500, 11000), binning * rng.uniform(2, 5)
     gamma = 1 if rng.random() < 0.8 or linear else rng.uniform(0.45, 0.85)
     mosaics = []
     for stokes in views:

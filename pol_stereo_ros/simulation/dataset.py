@@ -20,6 +20,10 @@ from .rigs import PlacedRig
 from .scenes import LAYOUTS, random_scene
 from .stage import Stage
 
+_SOFT_RAYS = 32
+# A large frame that is scaled down has little noise, and shows faint shading that the quick light would get wrong.
+_BINNING, _BINNED_SHARE = 4, 0.5
+
 
 @dataclass(frozen=True)
 class SceneSettings(Options):
@@ -29,6 +33,9 @@ class SceneSettings(Options):
     size: str = option("416x320", "The working size in pixels; the mosaics are twice that")
     layout: str = option("", "The kind of place; empty for a mix of all", choices=("", *LAYOUTS))
     finish: str = option("", "Give all glass a finish that the bundled weights never saw", choices=("", *FINISHES))
+    soft_light: float = option(
+        0.0, "Share of the scenes with traced soft shadows and blurred reflections, which are slow", between=(0.0, 1.0)
+    )
     single: bool = option(False, "Render the left view alone, which is all that the prior learns from")
     meshes: bool = option(False, "Also write each object's mesh, to score shapes and grasps against")
 
@@ -72,6 +79,10 @@ def render_scene(folder: Path, seed: int, settings: SceneSettings, library: Libr
     rng, size_px = np.random.default_rng(seed), parse_size(settings.size, "size")
     world, stage = random_scene(rng, seed, size_px, settings.glass, settings.layout, library or Library())
     world = refinished(world, settings.finish)
+    # A generator of its own, so that a seed names one layout in either light.
+    soft_draw, quiet_draw = np.random.default_rng([seed, 1]).random(2)
+    soft = soft_draw < settings.soft_light
+    world = world._replace(soft_rays=_SOFT_RAYS * int(soft))
     rig, sides = stage.rig, (False,) if settings.single else (False, True)
     drop_px = np.clip(rng.normal(0, 0.2), -1, 1)
     views = [camera.stokes_image(world, rig, right, right * drop_px) for right in sides]
@@ -79,7 +90,7 @@ def render_scene(folder: Path, seed: int, settings: SceneSettings, library: Libr
     if not rig.verged and rng.random() < 0.3:
         focus_m, blur_px = float(np.linalg.norm(rig.left_eye_m)), rng.uniform(1.5, 6)
         views = [camera.defocused(view, truth[0], focus_m, blur_px) for view, truth in zip(views, truths, strict=True)]
-    mosaics = camera.expose(rng, views)
+    mosaics = camera.expose(rng, views, binning=_BINNING if soft and quiet_draw < _BINNED_SHARE else 1)
     _, all_transparent, all_things, _ = (np.stack(part) for part in zip(*truths, strict=True))
     glasses, solids = (np.unique(all_things[(all_things > 0) & (all_transparent == x)]) for x in (True, False))
 

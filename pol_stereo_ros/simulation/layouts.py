@@ -68,6 +68,11 @@ def room(stage: Stage) -> None:
     world.shades += [(x, y, z + drop_m[2], 0.6 * radius) for x, y, z, radius in built.shades]
 
 
+def _at_length(parts: things.Parts, length_m: float) -> things.Parts:
+    scale = length_m / np.ptp(np.concatenate([mesh.corners for mesh, _ in parts]), (0, 1)).max()
+    return [(mesh._replace(corners=scale * mesh.corners), material) for mesh, material in parts]
+
+
 def jumble(stage: Stage) -> None:
     """Things afloat at every depth and slant, so that the matcher cannot learn the layout of a table."""
     rng, world, rig, distance_m, glass_share = stage[:5]
@@ -78,10 +83,12 @@ def jumble(stage: Stage) -> None:
     for _ in range(rng.integers(8, 30)):
         depth_m = 1 / rng.uniform(1 / far_m, 1.3 / distance_m)
         pixel_m, draw = depth_m / rig.focal_px, rng.random()
-        if draw < 0.35:
-            parts = things.thing(rng, rng.random() < glass_share, pixel_m)
-        elif draw < 0.42:
-            parts = furniture.plant(rng, pixel_m)
+        if draw < 0.14 and stage.library.furniture:
+            parts = _at_length(stage.furniture(), log_uniform(rng, 90, 400) * pixel_m)
+        elif draw < 0.32:
+            parts = stage.thing(rng.random() < glass_share)
+        elif draw < 0.44:
+            parts = furniture.plant(rng, pixel_m * rng.uniform(1, 2))
         elif draw < 0.58:
             rod = box(
                 (log_uniform(rng, 3, 20) * pixel_m, log_uniform(rng, 3, 20) * pixel_m, rng.uniform(80, 300) * pixel_m)

@@ -26,16 +26,16 @@ class Layout(NamedTuple):
 
 
 LAYOUTS = {
-    "workbench": Layout(workplaces.workbench, 0.16, (560, 1250), (5, 33, 75), {0: 0.15, 0.5: 0.35, 0.8: 0.5}),
-    "crowd": Layout(workplaces.crowd, 0.32, (600, 1100), (3, 28, 55), {0.6: 0.4, 0.85: 0.6}),
-    "cabinet": Layout(workplaces.cabinet, 0.1, (450, 1000), (-3, 8, 25), {0: 0.2, 0.6: 0.8}),
-    "bin": Layout(workplaces.bin_of_bottles, 0.12, (600, 950), (45, 70, 89), {0.5: 1}),
-    "sash": Layout(workplaces.sash, 0.08, (400, 750), (0, 14, 40), {0.3: 1}),
+    "workbench": Layout(workplaces.workbench, 0.15, (560, 1250), (5, 33, 75), {0: 0.15, 0.5: 0.35, 0.8: 0.5}),
+    "crowd": Layout(workplaces.crowd, 0.26, (600, 1100), (3, 28, 55), {0.6: 0.4, 0.85: 0.6}),
+    "cabinet": Layout(workplaces.cabinet, 0.08, (450, 1000), (-3, 8, 25), {0: 0.2, 0.6: 0.8}),
+    "bin": Layout(workplaces.bin_of_bottles, 0.11, (600, 950), (45, 70, 89), {0.5: 1}),
+    "sash": Layout(workplaces.sash, 0.07, (400, 750), (0, 14, 40), {0.3: 1}),
     "shop": Layout(workplaces.shop_front, 0.02, (150, 350), (-8, 2, 15), {0: 1}),
     "close-up": Layout(workplaces.close_up, 0.04, (1300, 3200), (0, 15, 60), {0: 0.35, 0.6: 0.4, 1: 0.25}),
-    "table": Layout(layouts.bench, 0.04, (550, 1600), (3, 25, 88), {0: 0.08, 0.45: 0.5, 0.7: 0.42}),
-    "room": Layout(layouts.room, 0.09, (130, 400), (-5, 8, 35), {0: 0.85, 0.6: 0.15}),
-    "jumble": Layout(layouts.jumble, 0.03, (480, 2000), (3, 25, 88), {0: 0.67, 0.6: 0.33}),
+    "table": Layout(layouts.bench, 0.09, (550, 1600), (3, 25, 88), {0: 0.08, 0.45: 0.5, 0.7: 0.42}),
+    "room": Layout(layouts.room, 0.11, (130, 400), (-5, 8, 35), {0: 0.85, 0.6: 0.15}),
+    "jumble": Layout(layouts.jumble, 0.07, (480, 2000), (3, 25, 88), {0: 0.67, 0.6: 0.33}),
 }
 
 

@@ -1,63 +1,18 @@
-"""Whitted ray tracing with polarization. Nothing is sampled, so there is no noise to learn as glass."""
+"""Whitted ray tracing with polarization. No path through glass is sampled, so there is no noise to learn as glass."""
 
 import math
 
 import numpy as np
 
 from .bvh import STACK_SIZE, face_normal, intersect
+from .lighting import irradiance, sheen
 from .optics import Mueller, filtered, fresnel, retarded, turned
-from .recesses import light_share
+from .sampling import bilinear, sky_light
 from .vector import Vec, allocating, along, compiled, cross, dot, load, scaled, unit
 from .world import GLASS, METAL, SCREEN, World
 
 _MIN_WEIGHT = 0.025  # fainter rays see the sky and not the scene
 _LIFT_M = 1e-5
-
-
-@compiled
-def _bilinear(images: np.ndarray, i: int, j: int, x: float, y: float) -> float:
-    """Sample the repeating image `images[i, j]`, whose size is a power of two."""
-    wrap = images.shape[2] - 1
-    x0, y0 = math.floor(x), math.floor(y)
-    a, b = x - x0, y - y0
-    x0, x1, y0, y1 = x0 & wrap, (x0 + 1) & wrap, y0 & wrap, (y0 + 1) & wrap
-    top = images[i, j, y0, x0] * (1 - a) + images[i, j, y0, x1] * a
-    return top * (1 - b) + (images[i, j, y1, x0] * (1 - a) + images[i, j, y1, x1] * a) * b
-
-
-@compiled
-def _sky(sky: np.ndarray, ray: Vec, blur: int) -> float:
-    radius = (sky.shape[2] - 1) / 2
-    k = radius / (1 + abs(ray[2]))
-    return _bilinear(sky, blur, int(ray[2] < 0), radius + k * ray[0], radius + k * ray[1])
-
-
-@compiled
-def _openness(world: World, point: Vec, normal: Vec) -> float:
-    share = 1.0
-    for i in range(len(world.recesses)):
-        share *= light_share(world.recesses[i], point, normal)
-    return share
-
-
-@compiled
-def _irradiance(world: World, point: Vec, normal: Vec, stack: np.ndarray) -> float:
-    light = _sky(world.sky, normal, 2) * _openness(world, point, normal)
-    shades = world.shades
-    for i in range(len(shades)):
-        to = shades[i, 0] - point[0], shades[i, 1] - point[1], shades[i, 2] - point[2]
-        squared = dot(to, to) + 1e-9
-        light *= 1 - max(dot(to, normal), 0) / math.sqrt(squared) * min(shades[i, 3] ** 2 / squared, 0.7)
-    sun = load(world.sun, 0)
-    direct = world.sun[3] * dot(sun, normal)
-    if direct <= 0:
-        return light
-    blocker = intersect(world.bvh, point, sun, stack)[0]
-    if blocker < 0:
-        return light + direct
-    if world.materials[world.material_of[blocker]].kind == GLASS:
-        return light + direct * abs(dot(unit(face_normal(world.bvh, blocker)), sun)) ** 0.3
-    return light
 
 
 @compiled
@@ -75,8 +30,8 @@ def _surface(world: World, hit: int, u: float, v: float, point: Vec, footprint_m
     x = (uv[0] * w + uv[2] * u + uv[4] * v) * material.texels_per_m
     y = (uv[1] * w + uv[3] * u + uv[5] * v) * material.texels_per_m
     level = min(math.log2(max(footprint_m * material.texels_per_m, 1.0)), world.textures.shape[1] - 1.001)
-    sharp = _bilinear(world.textures, material.texture, int(level), x, y)
-    soft = _bilinear(world.textures, material.texture, int(level) + 1, x, y)
+    sharp = bilinear(world.textures, material.texture, int(level), x, y)
+    soft = bilinear(world.textures, material.texture, int(level) + 1, x, y)
     value = sharp + (soft - sharp) * (level - int(level))
     return unit(normal), material.dark + (material.bright - material.dark) * value
 
@@ -108,7 +63,7 @@ def _radiance(
         if path[0][0] > _MIN_WEIGHT:
             hit, distance_m, u, v = intersect(world.bvh, origin, ray, stack)
         if hit < 0:
-            stokes = along(stokes, path[0], _sky(world.sky, ray, 0))
+            stokes = along(stokes, path[0], sky_light(world.sky, ray, 0))
             continue
         material = world.materials[world.material_of[hit]]
         point, face = along(origin, ray, distance_m), unit(face_normal(world.bvh, hit))
@@ -134,7 +89,7 @@ def _radiance(
             s, p = albedo + (1 - albedo) * s, albedo + (1 - albedo) * p
             mixed = math.copysign(math.sqrt(s * p), mixed)
         elif material.kind == GLASS:
-            stokes = along(stokes, path[0], material.haze * _sky(world.sky, normal, 2))
+            stokes = along(stokes, path[0], material.haze * sky_light(world.sky, normal, 2))
             kept = (1 - material.haze) * (math.exp(-material.absorption_per_m * distance_m) if inside else 1.0)
             path = filtered(path, kept, kept, kept)
             if material.sheet:
@@ -151,12 +106,12 @@ def _radiance(
         else:
             s, p, mixed = s * material.coat, p * material.coat, mixed * material.coat
             diffuse = filtered(path, 1 - s, 1 - p, 0.0)[0]
-            stokes = along(stokes, diffuse, albedo * _irradiance(world, above, normal, stack))
+            stokes = along(stokes, diffuse, albedo * irradiance(world, above, normal, diffuse[0], stack))
 
         mirrored, path = along(ray, normal, 2 * cos_in), filtered(path, s, p, mixed)
         if material.roughness > 0:
-            sheen = _sky(world.sky, mirrored, math.ceil(material.roughness)) * _openness(world, above, normal)
-            stokes = along(stokes, path[0], sheen)
+            light = sheen(world, above, normal, mirrored, material.roughness, path[0][0], stack)
+            stokes = along(stokes, path[0], light)
         elif s > 0:
             size = _push(pending, size, above + mirrored + across, path, travelled_m, bounces + 1)
     return stokes

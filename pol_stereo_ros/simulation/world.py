@@ -48,6 +48,7 @@ class World(NamedTuple):
     shades: np.ndarray  # [S, 4]: centre and radius of spheres that dim the sky's light
     recesses: np.ndarray  # [R, RECESS_COLUMNS]
     max_bounces: int  # light that is trapped for longer is lost
+    soft_rays: int = 0  # from each point, for soft shadows and blurred reflections; 0 takes `shades` and `recesses`
 
 
 @dataclass
