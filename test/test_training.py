@@ -1,6 +1,7 @@
 import io
 import json
 import lzma
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -81,7 +82,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(scenes, tmp_path, monkey
         patch.setattr(checkpoints, "save", save_and_die)
         with pytest.raises(KeyboardInterrupt):
             loop.train(fresh(), found, tmp_path / "cut", settings)
-    loop.train(fresh(), found, tmp_path / "cut", settings)
+    loop.train(fresh(), found, tmp_path / "cut", replace(settings, loaders=2))  # which cut the same crops
     whole, cut = (load_weights(tmp_path / name / WEIGHTS_NAME).state_dict() for name in ("whole", "cut"))
     assert all(torch.equal(whole[name], cut[name]) for name in whole)
 

@@ -7,7 +7,8 @@ import numpy as np
 from ..base.options import parse_size
 from ..io.scenes import Scene
 from ..training.data import CropSampler
-from ..training.loop import Lesson, TrainSettings, draw_sensors
+from ..training.feeding import Lesson
+from ..training.loop import TrainSettings, draw_sensors
 from ..training.scene_cache import SceneCache
 from .settings import TuneSettings
 

@@ -1,7 +1,7 @@
 """The training loop. It resumes from its folder, and shares the work when started by torchrun."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,9 +20,11 @@ from ..network.crossed import with_difference
 from ..network.model import SIZE_MULTIPLE, PolS2M2
 from . import checkpoints
 from .data import Batch, CropSampler
+from .feeding import Lesson, Lessons, fed
 from .losses import losses, segmenter_losses
 from .muon import Muon
 from .precision import bfloat16_features
+from .scene_cache import CACHE_BYTES, SceneCache
 
 _LARGEST_GRADIENT = 5.0
 _LONGEST_WAIT = timedelta(hours=2)  # for the first process, which prepares a fine-tuning alone
@@ -43,6 +45,9 @@ class TrainSettings(Options):
     )
     learn_norms: float = option(
         0.8, "Share of the run in which batch norms adapt; 0 keeps those of the first weights", between=(0.0, 1.0)
+    )
+    loaders: int = option(
+        0, "Processes that cut the crops. With a GPU, give most of your cores; fine-tuning uses none", between=(0, 256)
     )
     save_every: int = option(100, "Steps between checkpoints", between=(1, 10**8))
     seed: int = option(0, "Seeds the first weights and the crops", between=(0, 2**31 - 1))
@@ -66,19 +71,6 @@ class Team(NamedTuple):
     def wait_for_all(self) -> None:
         if self.size > 1:
             distributed.barrier()
-
-
-class Lesson(NamedTuple):
-    """What one step learns from."""
-
-    batch: Batch
-    sensor: str  # of the first crop, which chooses the path through the network for all
-    segmenter_only: bool
-
-
-# The first generator is the same in every process. It chooses the path, so that all have gradients for the same
-# weights. The second is each process's own, for the crops.
-Lessons = Callable[[np.random.Generator, np.random.Generator], Lesson]
 
 
 def optimizers_for(model: PolS2M2) -> list[torch.optim.Optimizer]:
@@ -144,7 +136,8 @@ def drawn_lessons(scenes: list[Scene], settings: TrainSettings, guided: bool, te
     plain_share = 0 if settings.segmenter_only and not guided else settings.plain_share
     if not all(any(scene.sensor.measures_polarization for scene in shard) for shard in shards):
         plain_share = 1
-    sampler, size_px = CropSampler(shards[team.rank], guided), parse_size(settings.crop, "crop")
+    cache = SceneCache(shards[team.rank], most_bytes=CACHE_BYTES / max(settings.loaders, 1))  # each has its own
+    sampler, size_px = CropSampler(shards[team.rank], guided, cache), parse_size(settings.crop, "crop")
 
     def lesson(common: np.random.Generator, own: np.random.Generator) -> Lesson:
         sensors = draw_sensors(common, settings, plain_share, guided)
@@ -169,6 +162,7 @@ def run_steps(
     settings: TrainSettings,
     team: Team,
     weights_name: str = checkpoints.WEIGHTS_NAME,
+    n_loaders: int = 0,
 ) -> dict[str, float]:
     """Train `model` in place, from the checkpoint in `folder` if it has one. Returns the running mean of each loss."""
     device = training_device()
@@ -179,9 +173,7 @@ def run_steps(
     steps = range(first, settings.steps)
     bar = tqdm(steps, "train", settings.steps, initial=first, disable=team.rank > 0, mininterval=1)
     with bfloat16_features(model, device):
-        for step in bar:
-            seeds = [settings.seed, step], [settings.seed, step, team.rank + 1]
-            lesson = lessons(*map(np.random.default_rng, seeds))
+        for step, lesson in zip(bar, fed(lessons, steps, settings.seed, team.rank, n_loaders), strict=True):
             # Batch statistics of a few crops are noisy: finish on the fixed ones that inference uses.
             model.train(step < settings.learn_norms * settings.steps)
             terms = _loss_terms(model, lesson, device)
@@ -207,4 +199,5 @@ def run_steps(
 def train(model: PolS2M2, scenes: list[Scene], folder: Path, settings: TrainSettings) -> dict[str, float]:
     """A plain run on all of `scenes`, with checkpoints in `folder`. Returns the running mean of each loss."""
     with joined_team() as team:
-        return run_steps(model, drawn_lessons(scenes, settings, model.config.guided, team), folder, settings, team)
+        lessons = drawn_lessons(scenes, settings, model.config.guided, team)
+        return run_steps(model, lessons, folder, settings, team, n_loaders=settings.loaders)

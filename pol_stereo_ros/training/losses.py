@@ -75,6 +75,15 @@ def _relief_loss(relief: Tensor, batch: Batch) -> Tensor:
     return total
 
 
+def _slope_loss(error_px: Tensor, weights: Tensor) -> Tensor:
+    """Of errors that differ between nearby pixels [B, 1, h, w]: they bend a wall, and dent a glass."""
+    total = error_px.new_zeros(())
+    for dim, reach in product((2, 3), (1, 4)):
+        here, there = ([x.narrow(dim, at, x.shape[dim] - reach) for x in (error_px, weights)] for at in (0, reach))
+        total = total + _mean(_robust(here[0] - there[0]), torch.minimum(here[1], there[1]))
+    return total / 4
+
+
 def segmenter_losses(seen: Segmentation, batch: Batch) -> dict[str, Tensor]:
     """`seen` is of the left views, which the right ones may follow."""
     glass = torch.cat(batch.glass.chunk(2, 1))[: len(seen.glass_logit)]
@@ -102,6 +111,7 @@ def losses(output: MatcherOutput, seen: Segmentation | None, batch: Batch) -> di
         "matching": 0.4 * _matching_loss(output.plan, coarse_px, coarse_weights, _quarter(batch.occluded)),
         "stages": _mean(_robust(torch.cat(refined, 1) - coarse_px), coarse_weights) / len(refined),
         "disparity": _mean(_robust(error_px), weights),
+        "slope": 0.5 * _slope_loss(_quarter(error_px), coarse_weights),
         "confidence": 0.8 * _mean(entropy(output.confidence_logit, right, reduction="none"), judged),
         "occlusion": 0.5
         * _mean(entropy(output.occlusion_logit, batch.occluded, reduction="none"), judged * (1 - batch.blind)),

@@ -13,7 +13,7 @@ from ..polarization.stokes import compute_stokes
 from ..stereo.frontend import Frontend, frame_size_px
 
 _LIMIT_PX = (1280, 1024)
-_CACHE_BYTES = 3e9
+CACHE_BYTES = 3e9
 FIRST_OPAQUE = 256  # in `thing`, glasses are numbered below this and other objects from it on
 UNKNOWN = -1
 
@@ -65,7 +65,7 @@ def load_scene(scene: Scene, edge_guard: bool = True, limit_px: tuple[int, int] 
 
 class SceneCache:
     def __init__(
-        self, scenes: list[Scene], limit_px: tuple[int, int] = _LIMIT_PX, most_bytes: float = _CACHE_BYTES
+        self, scenes: list[Scene], limit_px: tuple[int, int] = _LIMIT_PX, most_bytes: float = CACHE_BYTES
     ) -> None:
         self._scenes = scenes
         self._limit_px = limit_px

@@ -1,0 +1,54 @@
+"""Each step's lesson, made here or ahead of time by other processes. A step gets the same one either way."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from torch.utils.data import DataLoader, Dataset
+
+from .data import Batch
+
+
+class Lesson(NamedTuple):
+    """What one step learns from."""
+
+    batch: Batch
+    sensor: str  # of the first crop, which chooses the path through the network for all
+    segmenter_only: bool
+
+
+# The first generator is the same in every process. It chooses the path, so that all have gradients for the same
+# weights. The second is each process's own, for the crops.
+Lessons = Callable[[np.random.Generator, np.random.Generator], Lesson]
+
+
+@dataclass(frozen=True)
+class _Course(Dataset[Lesson]):
+    lessons: Lessons
+    seed: int
+    rank: int
+
+    def __getitem__(self, step: int) -> Lesson:
+        common, own = map(np.random.default_rng, ([self.seed, step], [self.seed, step, self.rank + 1]))
+        return self.lessons(common, own)
+
+
+def _use_one_thread(_: int) -> None:
+    cv2.setNumThreads(0)
+
+
+def fed(lessons: Lessons, steps: range, seed: int, rank: int, n_loaders: int) -> Iterable[Lesson]:
+    """With `n_loaders`, `lessons` runs in that many forked processes, and so must not use a GPU."""
+    course = _Course(lessons, seed, rank)
+    if not n_loaders:
+        return map(course.__getitem__, steps)
+    return DataLoader(
+        course,
+        batch_size=None,
+        sampler=steps,
+        num_workers=n_loaders,
+        worker_init_fn=_use_one_thread,
+        multiprocessing_context="fork",
+    )
