@@ -20,7 +20,7 @@ from .rigs import PlacedRig
 from .scenes import LAYOUTS, random_scene
 from .stage import Stage
 
-_SOFT_RAYS = 32
+_SOFT_RAYS = 24
 # A large frame that is scaled down has little noise, and shows faint shading that the quick light would get wrong.
 _BINNING, _BINNED_SHARE = 4, 0.5
 

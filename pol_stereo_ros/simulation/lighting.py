@@ -12,7 +12,9 @@ from .world import GLASS, World
 
 _GOLDEN_RAD = math.pi * (3 - math.sqrt(5))
 _OFF_AXIS = (0.2673, 0.5345, 0.8018)  # no surface of a layout faces this way
-_THROUGH_GLASS = 0.8
+_THROUGH_GLASS = 0.93  # of the light, at each surface
+_MOST_SURFACES = 9
+_PAST_M = 1e-5
 _BOUNCED = 0.55  # of what a thing would return under the open sky, since others shade it in turn
 _LOBE_PER_ROUGHNESS = 0.2  # the sine of a blurred reflection's half angle
 _FAINTEST_TRACED = 0.01
@@ -45,6 +47,18 @@ def _scrambled(point: Vec) -> float:
 
 
 @compiled
+def _first_opaque(world: World, point: Vec, ray: Vec, stack: np.ndarray) -> tuple[int, float]:
+    """The triangle at which a ray ends if no glass bends it (-1 for none), and the share of light that gets back."""
+    hit, kept = -1, 1.0
+    for _surface in range(_MOST_SURFACES):
+        hit, distance_m, _, _ = intersect(world.bvh, point, ray, stack)
+        if hit < 0 or world.materials[world.material_of[hit]].kind != GLASS:
+            break
+        point, kept = along(point, ray, distance_m + _PAST_M), kept * _THROUGH_GLASS
+    return hit, kept
+
+
+@compiled
 def _gathered(
     world: World, point: Vec, normal: Vec, axis: Vec, lobe: float, blur: int, share: float, stack: np.ndarray
 ) -> float:
@@ -55,7 +69,6 @@ def _gathered(
     count, phase = math.ceil(world.soft_rays * min(share, 1.0)), _scrambled(point)
     across = unit(cross(axis, _OFF_AXIS))
     up = cross(axis, across)
-    through_glass = _THROUGH_GLASS * _openness(world, point, normal)  # what lies behind the glass is not traced
     whole, unhidden, bounced = 1e-9, 1e-9, 0.0
     for i in range(count):
         radius, angle_rad = lobe * math.sqrt((i + phase) / count), _GOLDEN_RAD * i + 1000 * phase
@@ -63,17 +76,13 @@ def _gathered(
         ray = along(scaled(axis, math.sqrt(1 - radius * radius)), aside, radius)
         sky = sky_light(world.sky, ray, 1)
         whole += sky
-        hit = intersect(world.bvh, point, ray, stack)[0] if dot(ray, normal) > 0 else -1
+        hit, kept = _first_opaque(world, point, ray, stack) if dot(ray, normal) > 0 else (-1, 1.0)
         if hit < 0:
-            unhidden += sky
+            unhidden += kept * sky
             continue
-        material = world.materials[world.material_of[hit]]
-        if material.kind == GLASS:
-            unhidden += through_glass * sky
-        else:
-            face = unit(face_normal(world.bvh, hit))
-            facing = scaled(face, -math.copysign(1.0, dot(face, ray)))
-            bounced += (material.dark + material.bright) / 2 * sky_light(world.sky, facing, 2)
+        material, face = world.materials[world.material_of[hit]], unit(face_normal(world.bvh, hit))
+        facing = scaled(face, -math.copysign(1.0, dot(face, ray)))
+        bounced += kept * (material.dark + material.bright) / 2 * sky_light(world.sky, facing, 2)
     return sky_light(world.sky, axis, blur) * unhidden / whole + _BOUNCED * bounced / count
 
 
