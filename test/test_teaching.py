@@ -13,17 +13,19 @@ from bags import write_bag
 from pol_stereo_ros.base.assets import bundled_weights
 from pol_stereo_ros.base.errors import InputError
 from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.io.backbone import load_prior
 from pol_stereo_ros.io.calibration import read_calibration
 from pol_stereo_ros.io.files import read_image
 from pol_stereo_ros.io.scenes import Scene, find_scenes
 from pol_stereo_ros.io.weights import load_weights, save_weights
+from pol_stereo_ros.network.prior import at_quarter_size, prior_picture
 from pol_stereo_ros.teaching import verdict
 from pol_stereo_ros.teaching.lessons import MixedLessons
+from pol_stereo_ros.teaching.prior_tuning import tune_prior
 from pol_stereo_ros.teaching.settings import TuneSettings
 from pol_stereo_ros.teaching.splits import scene_name, split_own
 from pol_stereo_ros.teaching.twin_checks import check_twin
 from pol_stereo_ros.teaching.verdict import Marks
-from pol_stereo_ros.teaching.witness_tuning import tune_witness
 from pol_stereo_ros.training.loop import TrainSettings
 from pol_stereo_ros.training.scene_cache import load_scene
 
@@ -66,6 +68,7 @@ def test_bags_of_a_twin_give_the_true_mask_and_depth(recording, tmp_path):
     assert np.mean(error_px[glass] > 2) < 0.06
     assert np.mean(error_px[~glass] > 2) < 0.02
     assert scene.has_right_truth
+    assert np.array_equal(scene.twin_frame().squeeze(), frames[0])
     assert "sensor: mono" in scene.description_path.read_text()
 
 
@@ -165,21 +168,25 @@ def test_rendered_scenes_are_mixed_in_and_masks_alone_train_the_segmenter(drawn,
     assert all(lesson.batch.match_px.isnan().all() for lesson in own)
 
 
-def test_the_witness_learns_glass_that_it_denied(drawn, scenes):
+def test_the_prior_learns_to_outvote_a_witness_that_denies_the_glass(drawn):
     own, model = find_scenes(drawn), load_weights(bundled_weights())
-    loaded, no_pane = load_scene(own[0]), torch.zeros(1, 5, 40, 64)
-    no_pane[:, 3] = -20
+    loaded, prior = load_scene(own[0]), load_prior(model)
+    view, glass = loaded.stokes[:1].float(), loaded.glass[0, 0, 2::4, 2::4]
 
     @torch.no_grad()
-    def logit_on_glass():
-        logits = model.cpu().witness(loaded.stokes[:1].float(), no_pane)
-        return logits[0, 0][loaded.glass[0, 0, 2::4, 2::4]].mean().item()
+    def shares_taken_for_glass():
+        model.cpu()
+        taken = model.witnessed(view, at_quarter_size(prior(prior_picture(view[:, :1])), 160, 256))[0, 0] > 0
+        return taken[glass].float().mean().item(), taken[~glass].float().mean().item()
 
     with torch.no_grad():
-        model.witness.segmenter.head.bias -= 6
-    before = logit_on_glass()
-    tune_witness(model.witness, own, find_scenes(scenes), 20, TuneSettings(), 0)
-    assert logit_on_glass() > before + 1
+        model.witness.segmenter.head.weight.zero_()
+        model.witness.segmenter.head.bias.fill_(-3)
+    assert shares_taken_for_glass()[0] < 0.1
+    tune_prior(model, own, own, 60, "", 0)
+    on_glass, elsewhere = shares_taken_for_glass()
+    assert on_glass > 0.5
+    assert elsewhere < 0.01
 
 
 def test_fine_tuning_keeps_better_weights_and_a_ruinous_sequel_does_not_replace_them(drawn, scenes, tmp_path, capsys):

@@ -19,6 +19,7 @@ _log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 DESCRIPTION_NAME = "scene.yaml"
 _SIDES = ("left", "right")
+_TWIN = "twin"
 _READOUT_KEYS = ("left_roi_px", "right_roi_px", "binning")  # ROS's YAML has no place for what a driver reads out
 _FARTHEST_M = 100.0  # of a median depth
 _SHAPE_TOLERANCE = 0.02  # of a truth's width over its height
@@ -33,15 +34,23 @@ def write_description(folder: Path, sensor: str) -> None:
     _write_yaml(folder, {"sensor": sensor})
 
 
+def _write_frame(folder: Path, name: str, frame: np.ndarray, sensor: SensorSettings) -> None:
+    if sensor.sensor == "angles":
+        for angle, image in zip(ANGLE_NAMES, frame.transpose(2, 0, 1), strict=True):
+            write_image(folder / f"{name}_{angle}.png", image)
+    else:
+        write_image(folder / f"{name}.png", frame.squeeze())
+
+
+def write_twin(folder: Path, left_frame: np.ndarray, sensor: SensorSettings) -> None:
+    _write_frame(folder, _TWIN, left_frame, sensor)
+
+
 def write_frames(folder: Path, frames: list[np.ndarray], cameras: Cameras | None, sensor: SensorSettings) -> None:
     """All of a scene but its truth: the left frame or both, their calibration, and what the sensor is."""
     description = asdict(sensor.sensor_settings())
     for side, frame in zip(_SIDES, frames, strict=False):
-        if sensor.sensor == "angles":
-            for angle, image in zip(ANGLE_NAMES, frame.transpose(2, 0, 1), strict=True):
-                write_image(folder / f"{side}_{angle}.png", image)
-        else:
-            write_image(folder / f"{side}.png", frame.squeeze())
+        _write_frame(folder, side, frame, sensor)
     if cameras:
         for side, camera in zip(_SIDES, cameras, strict=True):
             write_camera(folder / f"{side}.yaml", camera, side)
@@ -150,6 +159,14 @@ class Scene:
     @property
     def is_pair(self) -> bool:
         return _frame_path(self.folder, "right") is not None
+
+    @property
+    def has_twin(self) -> bool:
+        return _frame_path(self.folder, _TWIN) is not None
+
+    def twin_frame(self) -> np.ndarray:
+        """The left camera's, with an opaque twin in the place of each glass."""
+        return self._frame(_TWIN)
 
     def _frame(self, side: str) -> np.ndarray:
         return read_frame(_frame_path(self.folder, side) or self.folder / f"{side}.png", self.sensor.is_mosaic)

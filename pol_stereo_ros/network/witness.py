@@ -15,7 +15,7 @@ _WEIGHT_FOR, _WEIGHT_AGAINST = 1.5, 2.0
 
 
 class Witness(nn.Module):
-    """An unguided segmenter, which only fine-tuning changes.
+    """An unguided segmenter, which is trained by itself.
 
     The prior knows what real things look like, and this knows how glass polarizes. They seldom make the same mistake.
     """
@@ -24,16 +24,15 @@ class Witness(nn.Module):
         super().__init__()
         self.segmenter = Segmenter(guided=False)
 
-    def glass_logit(self, stokes: Tensor) -> Tensor:
-        """Views [B, 3, H, W] to [B, 1, H/4, W/4]."""
+    def vote(self, stokes: Tensor) -> Tensor:
+        """Views [B, 3, H, W] to what it adds to the prior's logit of glass, [B, 1, H/4, W/4]."""
         planes = packed(intensity_planes(stokes), polarization_planes(stokes))
         no_prior = planes.new_zeros(1, PRIOR_CHANNELS, 1, 1)
-        return functional.avg_pool2d(self.segmenter(planes, no_prior, 0).glass_logit, 4)
+        logit = functional.avg_pool2d(self.segmenter(planes, no_prior, 0).glass_logit, 4)
+        return _WEIGHT_FOR * logit.clamp(min=0) + _WEIGHT_AGAINST * logit.clamp(max=0)
 
     def forward(self, stokes: Tensor, prior: Tensor) -> Tensor:
         """The prior's logits [B, PRIOR_CHANNELS, H/4, W/4], with what the views [B, 3, H, W] say of glass added."""
-        logit = self.glass_logit(stokes)
-        weighted = _WEIGHT_FOR * logit.clamp(min=0) + _WEIGHT_AGAINST * logit.clamp(max=0)
         # A pane in a frame mostly lies beyond what it can see, so it has no say there.
         say = torch.sigmoid(-prior[:, Surface.PANE : Surface.PANE + 1]) ** 2
-        return stacked([prior[:, :1] + say * weighted, prior[:, 1:]])
+        return stacked([prior[:, :1] + say * self.vote(stokes), prior[:, 1:]])

@@ -19,7 +19,6 @@ from .lessons import MixedLessons
 from .prior_tuning import tune_prior
 from .settings import TuneSettings
 from .verdict import Marks
-from .witness_tuning import tune_witness
 
 FORMAT_VERSION = 1
 REPORT_NAME = "fine_tuning.json"
@@ -91,7 +90,7 @@ class _Run:
         print(verdict.table(marks, (own_title, f"Held-out rendered scenes ({len(self.rendered().held_out)})")))
 
     def begin(self, model: PolS2M2) -> Marks:
-        """Everything before the first step. Returns the marks of `model`, whose prior and witness are then tuned."""
+        """Everything before the first step. Returns the marks of `model`, whose prior is then tuned."""
         resumes = (self.folder / checkpoints.STATE_NAME).exists()
         if resumes and not _are_equal(model, self._weights("before")):
             raise InputError(f"the run in {self.folder} started from other weights: give a new --out")
@@ -102,11 +101,8 @@ class _Run:
         if resumes:
             return before
         self._report({"before": before}, "before")
-        if model.prior_head is not None and model.witness is not None:
-            steps = min(self.tuning.prior_steps, self.settings.steps)
-            scenes = self.own.learnt, self.rendered().learnt
-            tune_prior(model.prior_head, *scenes, steps, self.tuning.prior_folder, self.settings.seed)
-            tune_witness(model.witness, *scenes, steps, self.tuning, self.settings.seed)
+        steps = min(self.tuning.prior_steps, self.settings.steps)
+        tune_prior(model, self.own.learnt, self.rendered().learnt, steps, self.tuning.prior_folder, self.settings.seed)
         checkpoints.save(self.folder, model, optimizers_for(model), 0, _FILES["tuned"])
         return before
 

@@ -11,7 +11,7 @@ from ..io.files import write_image
 from ..io.outputs import staged_outputs
 from ..io.pictures import depth_picture, depth_span_m, grey_picture, overlay_picture, sheet
 from ..io.recordings import BagSettings
-from ..io.scenes import write_frames, write_truth
+from ..io.scenes import write_frames, write_truth, write_twin
 from ..pipeline import StereoPipeline
 from ..polarization.view import PolarizationView
 from .takes import Take, read_take, take_path
@@ -80,5 +80,6 @@ class Labeller:
             write_frames(staging, list(glass.pairs[0]), cameras, self._pipeline.settings)
             write_image(staging / "view.png", self._grey(pair))
             if stills:
+                write_twin(staging, self._take(recording, "twin", 1).pairs[0][0], self._pipeline.settings)
                 return self._write_truth(staging, pair, *stills)
             return f"no twin, so draw the glass on {folder / 'view.png'}, and save the mask as truth_transparent.png"

@@ -1,32 +1,111 @@
-"""Teaching the prior's head. The network follows a sure prior, so it cannot learn glass that the prior denies."""
+"""Teaching the prior's head. The network follows a sure prior, so it cannot learn glass that the prior denies.
 
+The witness is left alone: taught on a few scenes, it forgets what opaque things look like. So where it is wrong,
+the head learns to outvote it.
+"""
+
+from collections.abc import Iterator
+from itertools import chain, cycle, islice
+
+import numpy as np
 import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import trange
 
 from ..io.backbone import load_backbone
 from ..io.scenes import Scene
-from ..network.prior import PriorHead
-from ..simulation.library import Library
+from ..network.model import SIZE_MULTIPLE, PolS2M2
+from ..network.witness import Witness
+from ..polarization.stokes import compute_stokes
 from ..training.loop import training_device
-from ..training.prior_head import Examples, examples, train_head
+from ..training.precision import autocast
+from ..training.prior_head import Examples, features_of
+from ..training.prior_pictures import Picture, from_view
+from ..training.scene_cache import LoadedScene, load_scene
 
-_LEARNING_RATE = 1e-4
-_MOST_OWN_PICTURES = 120
+_LEARNING_RATE = 5e-4
+_MOST_PICTURES = 120  # of the user's scenes; there are as many of rendered ones, and half as many of twins
 _VIEWS_OF_A_SCENE = 6
+_TAUGHT, _HELD = 3, 5  # pictures in a step
+_HOLD, _HOLD_SURFACES = 3.0, 4.0
 
 
-def tune_prior(head: PriorHead, own: list[Scene], rendered: list[Scene], steps: int, folder: str, seed: int) -> None:
-    """Train `head` in place. `folder` is the setting prior_folder."""
-    own = [scene for scene in own if scene.has_mask]
-    if not (own and steps):
-        return
-    backbone = load_backbone(folder).to(training_device())
-    count = min(_VIEWS_OF_A_SCENE * len(own), _MOST_OWN_PICTURES)
-    parts = [examples(backbone, scenes, Library(), count, seed) for scenes in (own, rendered)]
-    features, truth = (torch.cat(part) for part in zip(*parts, strict=True))
-    head.to(features.device)
-    # On rendered scenes, and for benches and walls in the user's, the head is held to what it said before.
-    truth[count:] = torch.nan
+@torch.no_grad()
+def _adverse_vote(witness: Witness, stokes: Tensor, glass: Tensor) -> Tensor:
+    """[H, W]: what the witness adds to the logits of a view [3, H, W], where that is against the truth [H, W]."""
+    height, width = glass.shape
+    padding = 0, -width % SIZE_MULTIPLE, 0, -height % SIZE_MULTIPLE
+    vote = witness.vote(functional.pad(stokes[None].float(), padding, "replicate"))
+    vote = functional.interpolate(vote, scale_factor=4.0, mode="bilinear")[0, 0, :height, :width]
+    return torch.where(glass, vote.clamp(max=0), vote.clamp(min=0))
+
+
+def _picture(rng: Generator, scene: LoadedScene, view: int, witness: Witness | None = None) -> Picture:
+    """Its two planes are the glass, and the witness's adverse vote."""
+    glass = scene.glass[view, 0]
+    vote = torch.zeros(glass.shape) if witness is None else _adverse_vote(witness, scene.stokes[view], glass)
+    return from_view(rng, scene.stokes[view], torch.stack([glass.float(), vote]))
+
+
+def _scene_pictures(rng: Generator, scenes: list[Scene], count: int, witness: Witness | None) -> Iterator[Picture]:
+    for number, scene in enumerate(islice(cycle(scenes), count)):
+        loaded = load_scene(scene)
+        view = number // len(scenes) % 2 * loaded.has_right_truth
+        yield _picture(rng, loaded, view, witness if scene.sensor.measures_polarization else None)
+
+
+def _twin_pictures(rng: Generator, scenes: list[Scene], count: int) -> Iterator[Picture]:
+    """A twin has the glass's shape and place, so it shows that neither makes glass."""
+    for scene in islice(cycle(scene for scene in scenes if scene.has_twin), count):
+        stokes = compute_stokes(scene.twin_frame(), scene.sensor, torch.device("cpu")).stokes
+        yield from_view(rng, stokes, torch.zeros(2, *stokes.shape[1:]))
+
+
+def _loss(logits: Tensor, earlier: Tensor, truth: Tensor) -> Tensor:
+    """Logits [B, PRIOR_CHANNELS, h, w] and truth [B, 2, h, w]: the taught pictures, then those that are only held."""
+    glass, adverse_vote = truth.unbind(1)
+    taught = functional.binary_cross_entropy_with_logits((logits[:, 0] + adverse_vote)[:_TAUGHT], glass[:_TAUGHT])
+    # Logits are held, and not probabilities: the witness's are added to them, so a sure "no" must stay as sure.
+    drift = logits - earlier
+    harm = torch.where(glass > 0, drift[:, 0].clamp(max=0), drift[:, 0].clamp(min=0))
+    of_glass, of_surfaces = (functional.smooth_l1_loss(x, torch.zeros_like(x)) for x in (harm, drift[:, 1:]))
+    return taught + _HOLD * of_glass + _HOLD_SURFACES * of_surfaces
+
+
+def _tune_reader(reader: nn.Module, data: Examples, n_taught: int, steps: int, rng: Generator) -> None:
+    device = data.features.device
+
+    def logits_of(features: Tensor) -> Tensor:
+        with autocast(device):
+            return reader(features if torch.is_autocast_enabled(device.type) else features.float()).float()
+
+    reader.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     with torch.no_grad():
-        for one, known in zip(features, truth, strict=True):
-            known.copy_(torch.where(known.isnan(), torch.sigmoid(head(one[None].float()))[0], known))
-    train_head(head, Examples(features, truth), steps, _LEARNING_RATE, seed)
+        earlier = torch.cat([logits_of(features) for features in data.features.split(_TAUGHT + _HELD)])
+    optimizer = torch.optim.Adam(reader.parameters(), betas=(0.9, 0.98))
+    for step in trange(steps, desc="prior", mininterval=1):
+        chosen = np.r_[rng.integers(n_taught, size=_TAUGHT), rng.integers(n_taught, len(earlier), _HELD)].tolist()
+        optimizer.zero_grad()
+        _loss(logits_of(data.features[chosen]), earlier[chosen], data.truth[chosen].float()).backward()
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / 20, 1, 1.5 * (1 - step / steps))
+        optimizer.step()
+    reader.zero_grad()
+
+
+def tune_prior(model: PolS2M2, own: list[Scene], rendered: list[Scene], steps: int, folder: str, seed: int) -> None:
+    """Train the head in place. Outside the user's glass it is held to what it said before. `folder` is prior_folder."""
+    own = [scene for scene in own if scene.has_mask]
+    if model.prior_head is None or not (own and steps):
+        return
+    rng, count = np.random.default_rng(seed), min(_VIEWS_OF_A_SCENE * len(own), _MOST_PICTURES)
+    witness = model.eval().witness if model.config.see_polarization else None
+    pictures = chain(
+        _scene_pictures(rng, own, count, witness),
+        _twin_pictures(rng, own, count // 2),
+        _scene_pictures(rng, rendered, count, None),
+    )
+    data = features_of(load_backbone(folder).to(training_device()), pictures, rng)
+    for reader in model.prior_head.readers:
+        _tune_reader(reader, data, count, steps, rng)

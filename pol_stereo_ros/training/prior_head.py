@@ -1,6 +1,6 @@
 """Training the prior's head. The backbone is frozen, so its features are computed once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -43,19 +43,23 @@ def _pictures(
 
 
 @torch.no_grad()
-def examples(backbone: Backbone, scenes: list[Scene], library: Library, count: int, seed: int) -> Examples:
-    """Features of `count` views of the scenes, and of photographs in proportion."""
-    rng, device = np.random.default_rng(seed), backbone.positions.device
+def features_of(backbone: Backbone, pictures: Iterable[prior_pictures.Picture], rng: np.random.Generator) -> Examples:
+    """Each picture as some other camera would take it."""
+    device = backbone.positions.device
     features, truths = [], []
-    for picture in tqdm(
-        _pictures(rng, scenes, library, min(count, MOST_PICTURES)), "features", unit="picture", mininterval=1
-    ):
+    for picture in tqdm(pictures, "features", unit="picture", mininterval=1):
         light, truth = prior_pictures.as_another_camera(rng, picture)
         with autocast(device):
             features.append(backbone(prior_picture(light.to(device)))[0].bfloat16())
         cells = [CELLS_PER_PATCH * side for side in features[-1].shape[1:]]
         truths.append(functional.interpolate(truth[None], cells, mode="area")[0].half().to(device))
     return Examples(torch.stack(features).contiguous(memory_format=torch.channels_last), torch.stack(truths))
+
+
+def examples(backbone: Backbone, scenes: list[Scene], library: Library, count: int, seed: int) -> Examples:
+    """Features of `count` views of the scenes, and of photographs in proportion."""
+    rng = np.random.default_rng(seed)
+    return features_of(backbone, _pictures(rng, scenes, library, min(count, MOST_PICTURES)), rng)
 
 
 def _loss(logits: Tensor, truth: Tensor) -> Tensor:

@@ -41,12 +41,17 @@ def _fitted(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, SIZE_PX, interpolation=cv2.INTER_AREA if len(image) > SIZE_PX[1] else cv2.INTER_CUBIC)
 
 
-def from_scene(rng: Generator, scene: LoadedScene, view: int) -> Picture:
-    rows, columns = _window(rng, scene.stokes.shape[2:], smallest=0.65)
-    s0, s1, _ = scene.stokes[view, :, rows, columns].float().numpy()
-    truth = truth_planes(scene.glass[view, 0, rows, columns], scene.surface[view, 0, rows, columns])
+def from_view(rng: Generator, stokes: Tensor, truth: Tensor) -> Picture:
+    """A part of a Stokes image [3, H, W], and of any planes [C, H, W] that go with it."""
+    rows, columns = _window(rng, stokes.shape[1:], smallest=0.65)
+    s0, s1, _ = stokes[:, rows, columns].float().numpy()
     behind_filter = rng.choice([0, -1, 1], p=[0.86, 0.07, 0.07])
-    return _fitted(s0 + np.float32(behind_filter) * s1), functional.interpolate(truth[None], SIZE_PX[::-1])[0]
+    planes = functional.interpolate(truth[None, :, rows, columns], SIZE_PX[::-1])[0]
+    return _fitted(s0 + np.float32(behind_filter) * s1), planes
+
+
+def from_scene(rng: Generator, scene: LoadedScene, view: int) -> Picture:
+    return from_view(rng, scene.stokes[view], truth_planes(scene.glass[view, 0], scene.surface[view, 0]))
 
 
 def _photo(rng: Generator, library: Library) -> np.ndarray:
