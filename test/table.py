@@ -86,4 +86,5 @@ class Table:
         pixels = np.indices(labels.shape)[::-1]
         offsets_px = [(np.bincount(labels.ravel(), x.ravel()) / counts)[labels] - x for x in pixels]
         learned = blurred(edge) * cues, np.float32(offsets_px) * cues
-        return Sight(stereo, 0.5, blurred(glass), blurred(right[1]) * cues, disparity_px, disparity_px, *learned)
+        masks, unbounded_px = (blurred(glass), blurred(right[1]) * cues), np.full_like(disparity_px, np.inf)
+        return Sight(stereo, 0.5, *masks, disparity_px, disparity_px, *learned, unbounded_px)

@@ -42,6 +42,13 @@ def test_the_demos_workplace(pipeline, workplace):
     workplace.assert_mask(result.mask)
 
 
+def test_the_nearest_disparity_bounds_the_truth_closely(pipeline, workplace):
+    result = pipeline(*workplace.frames, workplace.cameras)
+    spare_px = result.nearest_disparity_px - result.rig.disparity_px(workplace.depth_m)
+    assert np.mean(spare_px < 0) < 0.04
+    assert np.median(spare_px) < 2
+
+
 def test_one_frame_gives_a_mask(workplace, tmp_path):
     main(["segment", str(workplace.folder / "left.png"), "--out", str(tmp_path / "mosaic")])
     workplace.assert_mask(read_image(tmp_path / "mosaic/transparency.png") == 255)

@@ -10,10 +10,11 @@ from .config import NetworkConfig
 from .correlation import Correlation
 from .encoder import CHANNELS, Encoder
 from .injections import PolarizationCue
-from .layers import conv, conv_relu, packed, split_conv, squashed, zeroed
+from .layers import conv, conv_relu, packed, pooled, split_conv, squashed, zeroed
 from .output import MatcherOutput
 from .refiners import GlobalRefiner, LocalRefiner
 from .sinkhorn import best_matches, look_up, transport
+from .survey import Survey
 from .upsampler import Upsampler
 
 _RIVAL_GAP_PX = 7
@@ -30,6 +31,13 @@ def _rivals(similarity: Tensor, match: Tensor, candidate_px: Tensor, out_of_rang
     return packed(2 * rival, 2 * margin, torch.tanh(10 * margin))
 
 
+def _leeway_head() -> nn.Sequential:
+    """It reads the hidden state and the verdict, which is where doubt shows."""
+    return nn.Sequential(
+        conv_relu(CHANNELS + 2, CHANNELS, 1), conv_relu(CHANNELS, 16, dilation=2), conv(16, 1, 1, gain=0.1)
+    )
+
+
 class CompactMatcher(nn.Module):
     always_takes_cue = False
 
@@ -41,6 +49,8 @@ class CompactMatcher(nn.Module):
         self.correlation = Correlation(config.inject_correlation)
         self.global_refiner, self.local_refiner, self.upsampler = GlobalRefiner(), LocalRefiner(), Upsampler()
         self.from_rivals = zeroed(conv(3, CHANNELS)) if config.guided else None
+        self.survey = Survey() if config.guided else None
+        self.leeway = _leeway_head() if config.guided else None
 
     def prepared(self, stokes: Tensor, intensity: Tensor) -> Tensor:
         """What `forward` sees of the Stokes images and their intensity planes."""
@@ -74,8 +84,16 @@ class CompactMatcher(nn.Module):
             [2 * found.confidence, 2 * found.visibility, squashed(match - found.match), 2 * left_glass], 1
         ).detach()
         fine, detail = self.local_refiner.fine_features(half), intensity[:, 1:].contiguous()
-        for _ in range(self.refinements):
+        for turn in range(self.refinements):
+            if turn == 1 and self.survey is not None:
+                seen = cue.features.chunk(2)[0] if cue is not None and self.encoder.inject_fusion else None
+                match, gain = self.survey(match, hidden, similarity, left_glass, seen)
+                hidden, for_local = hidden + gain, for_local + gain
+                stages.append(match)
             match, hidden = self.local_refiner(match, hidden, for_local, hints, similarity, fine, detail)
             stages.append(match)
         match_px, verdict = self.upsampler(match, hidden, hints, half.chunk(2)[0], glass.chunk(2)[0])
-        return MatcherOutput(match_px, verdict[:, :1], verdict[:, 1:], plan, [4 * stage for stage in stages])
+        leeway = None
+        if self.leeway is not None:
+            leeway = 2 + 2 * self.leeway(packed(hidden, pooled(verdict.detach(), 4) / 2))
+        return MatcherOutput(match_px, verdict[:, :1], verdict[:, 1:], plan, [4 * stage for stage in stages], leeway)

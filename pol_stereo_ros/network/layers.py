@@ -40,10 +40,12 @@ class FeatureModule(nn.Module):
 
 
 class Residual(FeatureModule):
-    def __init__(self, channels: int, batch_norm: bool = False) -> None:
+    def __init__(self, channels: int, batch_norm: bool = False, dilation: int = 1, silent: bool = False) -> None:
+        """A `silent` block starts out changing nothing, so it can join a trained network."""
         super().__init__()
         self.body = nn.Sequential(
-            conv_relu(channels, channels, batch_norm=batch_norm), conv(channels, channels, gain=0.3)
+            conv_relu(channels, channels, dilation=dilation, batch_norm=batch_norm),
+            conv(channels, channels, gain=0 if silent else 0.3),
         )
 
     def forward(self, x: Tensor) -> Tensor:

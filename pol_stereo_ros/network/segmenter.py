@@ -47,6 +47,8 @@ class Segmenter(FeatureModule):
         self.relief_heads = nn.ModuleList(conv(n, 1, gain=0.02) for n in (sixteenth, eighth, quarter))
         self.guided = guided
         if guided:
+            self.deeper = Residual(coarsest, silent=True)
+            self.wider = Residual(sixteenth, silent=True)
             self.from_prior = zeroed(conv(PRIOR_CHANNELS, quarter))
             self.prior_to_glass = zeroed(conv(PRIOR_CHANNELS, 1, 1))
             self.part_heads = PartHeads(half, quarter, eighth, sixteenth)
@@ -63,9 +65,10 @@ class Segmenter(FeatureModule):
             if self.guided and len(skips) == 1:
                 planes = planes + self.from_prior(prior / 2)
             skips.append(planes)
-        decoded = [skips.pop()]
+        decoded = [self.deeper(skips.pop()) if self.guided else skips.pop()]
         for narrow, stage in zip(self.narrow, self.up, strict=True):
-            decoded.append(stage(skips.pop() + doubled(narrow(decoded[-1]))))
+            planes = stage(skips.pop() + doubled(narrow(decoded[-1])))
+            decoded.append(self.wider(planes) if self.guided and len(decoded) == 1 else planes)
         relief = self.relief_heads[0](decoded[1])
         for head, features in zip(self.relief_heads[1:], decoded[2:4], strict=True):
             relief = 2 * functional.interpolate(relief, scale_factor=2.0, mode="bilinear") + head(features)

@@ -23,6 +23,7 @@ class Sight:
     guessed_disparity_px: np.ndarray
     instance_edge: np.ndarray
     centre_offset_px: np.ndarray  # [2, H, W]
+    nearest_disparity_px: np.ndarray
 
     @property
     def stride(self) -> int:
@@ -52,6 +53,7 @@ class Sight:
             thinned(self.guessed_disparity_px) / stride,
             thinned(self.instance_edge),
             thinned(self.centre_offset_px) / stride,
+            thinned(self.nearest_disparity_px) / stride,
         )
 
     @cached_property

@@ -20,7 +20,8 @@ def warm_up() -> int:
     rod, nothing = np.zeros((2, _SIDE_PX, _SIDE_PX), np.float32)
     rod[12:52, 26:38] = 1
     disparity_px = 15 + 5 * rod
-    sight = Sight(rig, 0.5, rod, nothing, disparity_px, disparity_px, nothing, np.stack([nothing, nothing]))
+    offsets_px = np.stack([nothing, nothing])
+    sight = Sight(rig, 0.5, rod, nothing, disparity_px, disparity_px, nothing, offsets_px, disparity_px + 1)
     rgb = np.zeros((*rod.shape, 3), np.uint8)
     pack_cloud(disparity_px, rig.left, parse_box(""), rgb, None, np.empty(4 * rod.size, np.float32))
     objects = GlassObjects(sight, ObjectSettings())

@@ -27,6 +27,7 @@ _PRIOR_SOURCES = (
 )
 _IMAGE_AXES, _GRID_AXES = {2: "height", 3: "width"}, {2: "rows", 3: "columns"}
 _EXPORTED_MAPS = 4
+_ANY_LEEWAY = 11.0  # tens of thousands of pixels
 
 # Gives the network's inputs for a real pair, unpadded. A GPU's result is checked on it, and it sets int8's ranges.
 Probe = Callable[[], tuple[Tensor, Tensor, Tensor]]
@@ -46,7 +47,8 @@ class InferenceGraph(nn.Module):
     def forward(self, left: Tensor, right: Tensor, rig: Tensor, prior: Tensor | None = None) -> Tensor:
         """[1, C, H, W]: the match, confidence, occlusion and glass.
 
-        A guided network adds the right view's glass, the outline, the centre offset's x and y, and four surfaces.
+        A guided network adds the right view's glass, the outline, the centre offset's x and y, four surfaces, and
+        the leeway that `MatcherOutput` describes.
         """
         guided = self.model.config.guided
         if guided and self.cue != "stokes":
@@ -64,7 +66,11 @@ class InferenceGraph(nn.Module):
         if seen.parts is None:
             return stacked([*maps, left_glass])
         edge, surfaces, offset_px = (functional.interpolate(x, left.shape[2:], mode="bilinear") for x in seen.parts)
-        return stacked([*maps, left_glass, right_glass, torch.sigmoid(edge), offset_px, torch.sigmoid(surfaces)])
+        leeway = torch.full_like(left_glass, _ANY_LEEWAY)
+        if output.leeway is not None:
+            leeway = functional.interpolate(output.leeway, left.shape[2:], mode="bilinear")
+        maps += [left_glass, right_glass, torch.sigmoid(edge), offset_px, torch.sigmoid(surfaces), leeway]
+        return stacked(maps)
 
 
 def _views(height: int, width: int) -> dict[str, Tensor]:

@@ -12,7 +12,7 @@ from .cells import Lens
 from .doubts import doubted
 from .flat_surfaces import Matches, with_flat_surfaces
 
-_N_MAPS = 12  # of a guided network
+_N_MAPS = 13  # of a guided network
 _STEEPEST = 1.0  # pixels of disparity a pixel; a steeper surface is edge-on to one camera
 _RING_PX, _SAME_SURFACE_PX = 5, 2.0
 _RING = [(round(_RING_PX * math.sin(i * math.pi / 8)), round(_RING_PX * math.cos(i * math.pi / 8))) for i in range(16)]
@@ -87,6 +87,7 @@ class FilteredMaps(NamedTuple):
     instance_edge: Tensor
     centre_offset_px: Tensor
     right_transparency: Tensor
+    nearest_disparity_px: Tensor
 
 
 def filter_maps(maps: Tensor, stokes: list[Tensor], covered: list[Tensor], limits: Limits) -> FilteredMaps:
@@ -96,18 +97,21 @@ def filter_maps(maps: Tensor, stokes: list[Tensor], covered: list[Tensor], limit
     maps = torch.where(finite, functional.pad(maps, (0, 0, 0, 0, 0, _N_MAPS - len(maps))), 0)
     match_px, confidence, occlusion, transparency = maps[:4]
     disparity_px = match_px + limits.cx_offset_px
+    growth = torch.exp(maps[12].clamp(min=0))
+    nearest_px = disparity_px + (growth - 1 / growth) / 2  # a sinh, which the exporter lacks
     # Very fine texture looks like noise too, but it matches.
     unmatched = (confidence > 0.5).float().mean() < 0.1
     if guided:
         confidence = doubted(confidence, occlusion, transparency, stokes[0][0])
         lens = Lens(limits.focal_px, limits.cx_px, limits.cy_px)
         matches = Matches(disparity_px, confidence, transparency)
-        disparity_px, confidence, transparency = with_flat_surfaces(matches, maps[8:], stokes[0], lens)
+        disparity_px, confidence, transparency = with_flat_surfaces(matches, maps[8:12], stokes[0], lens)
     seen = seen_by_right(disparity_px - limits.cx_offset_px, covered[1])
     in_range = (disparity_px >= limits.lowest_px) & (disparity_px <= limits.highest_px)
     left_blind, right_blind = (featureless(view[0]) & unmatched for view in stokes)
     left_covered = covered[0] & ~left_blind
-    possible = finite & left_covered & ~right_blind & seen & in_range & ~flying_pixels(disparity_px)
+    sighted = finite & left_covered & ~right_blind
+    possible = sighted & seen & in_range & ~flying_pixels(disparity_px)
     confidence = confidence * possible
     trusted_px = torch.where(possible & (confidence >= limits.min_confidence), disparity_px, torch.nan)
     return FilteredMaps(
@@ -120,4 +124,5 @@ def filter_maps(maps: Tensor, stokes: list[Tensor], covered: list[Tensor], limit
         maps[5],
         maps[6:8],
         maps[4] * covered[1],
+        torch.where(sighted, nearest_px, torch.inf) if guided else torch.full_like(nearest_px, torch.inf),
     )

@@ -12,7 +12,7 @@ from .surface_planes import surface_planes
 
 _BEST_CONFIDENCE = 0.95
 _OFF_PLANE_PX = 3.0
-_NEARER_CONFIDENCE = 0.6  # from which a match before a plane may be an obstacle
+_NEARER_CONFIDENCE = 0.45  # from which a match before a plane may be an obstacle
 _SURROUNDING_CELLS = 7
 _STANDS_OUT = 1.5  # times brighter or darker than its surroundings
 _OPEN_COST, _FRAME_COST = 0.02, 4.0  # of carrying a pane over a cell

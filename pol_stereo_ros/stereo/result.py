@@ -37,12 +37,16 @@ class StereoResult:
     instance_edge: np.ndarray = field(default_factory=_absent)  # probability of a glass object's outline
     centre_offset_px: np.ndarray = field(default_factory=_absent)  # [2, H, W]: x, y to its object's centroid
     right_transparency: np.ndarray = field(default_factory=_absent)  # probability of glass in the right view
+    # The surface is very probably no nearer than this, even where it has no depth. Infinite if nothing bounds it.
+    nearest_disparity_px: np.ndarray = field(default_factory=_absent)
     findings: tuple[Finding, ...] = ()  # what the checks found in this pair
 
     def __post_init__(self) -> None:
         for name, channels in (("instance_edge", ()), ("centre_offset_px", (2,)), ("right_transparency", ())):
             if not getattr(self, name).size:
                 object.__setattr__(self, name, np.zeros((*channels, *self.transparency.shape), np.float32))
+        if not self.nearest_disparity_px.size:
+            object.__setattr__(self, "nearest_disparity_px", np.full_like(self.transparency, np.inf))
 
     @property
     def rig(self) -> StereoRig:
@@ -78,6 +82,7 @@ class StereoResult:
             self.guessed_disparity_px,
             self.instance_edge,
             self.centre_offset_px,
+            self.nearest_disparity_px,
         )
         return GlassObjects(sight, self.settings)
 

@@ -21,7 +21,7 @@ _LEAST_CELLS = 30.0
 _RIVAL_TRUST = 0.3
 _BEHIND_VOTES = (0.3, 0.1, 1.0)  # of a match behind a bench, a wall and a frame
 _LEAN_RAD, _LEANING_SIGMAS = 0.015, 4.0
-_HALF_SURE_PX = 1.6  # the uncertainty at which a plane's trust is one half
+_HALF_SURE_PX = 1.1  # the uncertainty at which a plane's trust is one half
 
 
 class SurfacePlanes(NamedTuple):

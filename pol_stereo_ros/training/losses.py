@@ -14,6 +14,7 @@ from .data import Batch
 from .part_losses import part_losses
 
 TOLERANCE_PX = 2.0  # confidence is the probability of an error within this
+_LEEWAY_QUANTILE = 0.98
 _GLASS_WEIGHT = 2.5
 _OBSTACLE_WEIGHT = 4.0  # thin things near the lens have few pixels, and an arm hits them all the same
 _OPAQUE_WEIGHT = 2.0  # in the mask, because crops are chosen to hold far more glass than real views do
@@ -84,6 +85,15 @@ def _slope_loss(error_px: Tensor, weights: Tensor) -> Tensor:
     return total / 4
 
 
+def _leeway_loss(leeway: Tensor, error_px: Tensor, judged: Tensor) -> Tensor:
+    """A quantile's loss, against the nearest truth in each 4x4 block. The other two are [B, 1, H, W]."""
+    nearer_px = functional.max_pool2d(torch.where(judged > 0, -error_px.detach(), 0).clamp(min=0), 4)
+    short = torch.asinh(nearer_px) - leeway
+    return _mean(
+        torch.maximum(_LEEWAY_QUANTILE * short, (_LEEWAY_QUANTILE - 1) * short), functional.avg_pool2d(judged, 4)
+    )
+
+
 def segmenter_losses(seen: Segmentation, batch: Batch) -> dict[str, Tensor]:
     """`seen` is of the left views, which the right ones may follow."""
     glass = torch.cat(batch.glass.chunk(2, 1))[: len(seen.glass_logit)]
@@ -116,4 +126,6 @@ def losses(output: MatcherOutput, seen: Segmentation | None, batch: Batch) -> di
         "occlusion": 0.5
         * _mean(entropy(output.occlusion_logit, batch.occluded, reduction="none"), judged * (1 - batch.blind)),
     }
+    if output.leeway is not None:
+        terms["leeway"] = 2 * _leeway_loss(output.leeway, error_px, judged)
     return terms if seen is None else terms | segmenter_losses(seen, batch)
