@@ -145,6 +145,17 @@ def test_a_level_strip_without_depth_is_not_free_but_a_stereo_shadow_is():
     assert opaque_px[150, 64] == pytest.approx(sight.disparity_px[150, 64], abs=4)
 
 
+def test_a_wide_hole_is_free_up_to_the_networks_bound_but_not_behind_its_own_edge():
+    sight = Table(at(TUMBLER, 0, 0)).sight(RIG)
+    disparity_px, nearest_px = sight.disparity_px.copy(), sight.disparity_px + 20
+    disparity_px[280:288, 100:300] = np.nan
+    nearest_px[:, 200:] -= 40
+    bounded = replace(sight, disparity_px=disparity_px, nearest_disparity_px=nearest_px)
+    nearer_px = GlassObjects(bounded, ObjectSettings()).free_space.opaque_px - sight.disparity_px
+    assert nearer_px[284, 150] == pytest.approx(20, abs=2)
+    assert 0 < nearer_px[284, 250] < 5
+
+
 def test_the_judge_tells_holding_from_slipping_and_striking():
     meshes = Table(at(TUMBLER, 0, 0)).meshes()
     from_the_side = np.array([[0, 0, 1.0], [0, 1, 0], [-1, 0, 0]])

@@ -15,12 +15,10 @@ _MAX_FLARE = np.tan(np.radians(18))  # of the wall where a pad touches it; frict
 _FRICTION_SINE = 0.35  # a round wall may be touched this share of its radius away from its widest line
 _HEIGHT_SLACK_M = 0.002
 _HEIGHT_STEP_M = 0.007
-_MOST_HEIGHTS = 9
-_PALM_ROOM_M, _MOST_SETBACK = (
-    0.02,
-    0.3,
-)  # on a thick glass the pads stop short of the axis, by this share of their width
-_AZIMUTHS_RAD = np.radians([0, 15, -15, 35, -35, 60, -60, 90])  # about the axis, from the camera's side
+_MOST_HEIGHTS = 12
+_PALM_ROOM_M = 0.02
+_MOST_SETBACK = 0.3  # on a thick glass the pads stop short of the axis, by up to this share of their width
+_AZIMUTHS_RAD = np.radians([0, 15, -15, 35, -35, 60, -60, 90, -90])  # about the axis, from the camera's side
 _ELEVATIONS_RAD = np.radians([-20, 0, 15, 30, 50, 70, 90])  # towards the end that faces up, or the camera
 _RIM_AZIMUTHS_RAD = np.radians([90, -90, 70, -70, 110, -110, 45, -45, 135, -135])
 _RIM_TILTS_RAD = np.radians([0, 25, 45])  # along the wall, towards the camera

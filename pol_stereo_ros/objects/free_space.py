@@ -32,7 +32,9 @@ class FreeSpace:
         # A hole that runs along the rows is no shadow. It may be a bin's rim, which matches at any depth.
         wide = cv2.morphologyEx(unknown.view(np.uint8), cv2.MORPH_OPEN, across_hole[:_BAR_PX]).view(bool)
         filled_px = np.where((edge_px > 0) & ~wide, np.maximum(edge_px, guessed_px), np.float32(1e9))
-        np.copyto(opaque_px, filled_px, where=unknown)
+        # A reflection can fool the network's own bound, so the hole's edges must agree.
+        bounded_px = np.maximum(edge_px, sight.nearest_disparity_px)
+        np.copyto(opaque_px, np.minimum(filled_px, bounded_px), where=unknown)
         widen = square(px_per_m * SAMPLE_SPACING_M / 2)
         self.opaque_px = cv2.dilate(opaque_px, widen) + np.float32(_OPAQUE_MARGIN_PX)
         self.glass_px = cv2.dilate(guessed_px * mask, square(_HALO_PX)) + np.float32(_GLASS_MARGIN_PX)

@@ -15,7 +15,8 @@ from .shapes import Revolution, pose_from
 
 MIN_SCORE = 0.5  # of a glass whose shape stands for it as an obstacle
 _GRASP_SCORE = 0.72  # below this, most grasps on rendered scenes fail
-_OUTLINE_DOUBT_PX = 2.5
+_LEAST_QUALITY = 0.42  # below this, a quarter of the grasps on rendered scenes fail
+_OUTLINE_DOUBT_PX = 2.0
 _KEPT, _CHECKED = 5, 12
 _UPRIGHT_COSINE = 0.7
 _SEEN_THROUGH_M = 0.02  # past a glass's axis
@@ -77,7 +78,7 @@ def _grasps(glass: Glass, glasses: list[Glass], space: FreeSpace, gripper: Gripp
         frames, found.positions_m, found.widths_m, gripper.solid, seen, tuple(obstacles), _CHECKED
     )
     qualities = glass.score * found.merits * np.sqrt(clearances_m / AMPLE_CLEARANCE_M)
-    free = np.flatnonzero(clearances_m)
+    free = np.flatnonzero(qualities >= _LEAST_QUALITY)
     return tuple(
         Grasp(
             pose_from(frames[i], found.positions_m[i]),
