@@ -7,9 +7,9 @@ DEBS := sweethome3d-furniture blender-data opencv-doc lomiri-wallpapers-16.04
 RENDER := $(BIN)/pol-stereo render --library $(LIBRARY)
 TRAIN := $(BIN)/pol-stereo train --learn-norms 0
 
-.PHONY: data library pairs tables singles held-out weights
+.PHONY: data library pairs soft tables singles held-out weights
 
-data: pairs tables singles held-out
+data: pairs soft tables singles held-out
 
 library: $(LIBRARY)/complete
 
@@ -29,6 +29,11 @@ $(LIBRARY)/complete:
 pairs: library
 	$(RENDER) --out $(WORK)/pairs --seed 100000 --count 850
 
+soft: library
+	$(RENDER) --out $(WORK)/soft --seed 300000 --count 80 --soft-light 1 --layout room
+	$(RENDER) --out $(WORK)/soft --seed 301000 --count 40 --soft-light 1 --layout jumble
+	$(RENDER) --out $(WORK)/soft --seed 302000 --count 35 --soft-light 1 --layout workbench
+
 tables:
 	$(BIN)/pol-stereo render --out $(WORK)/tables --seed 110000 --count 170 --layout table
 
@@ -44,14 +49,14 @@ held-out: library
 	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 912000 --count 5 --layout cabinet
 	$(RENDER) --out $(WORK)/held_out --size 512x384 --meshes --seed 900400 --count 3 --layout sash
 
-# The tables are named twice, so that they are drawn twice as often.
+# Some folders are named twice, so that they are drawn twice as often.
 weights:
 	$(TRAIN) $(WORK)/pairs $(WORK)/singles $(WORK)/tables $(WORK)/tables --out $(WORK)/witness --no-safeguards \
 		--start-from compact_unguided.safetensors --segmenter-only --steps 2500 --batch 4 --learning-rate 5e-4
 	$(TRAIN) $(WORK)/pairs $(WORK)/singles --out $(WORK)/segmenter --start-from $(WORK)/witness/weights.safetensors \
 		--add-guidance --segmenter-only --steps 2500 --batch 4 --learning-rate 7e-4
-	$(TRAIN) $(WORK)/pairs $(WORK)/tables $(WORK)/tables --out $(WORK)/whole \
-		--start-from $(WORK)/segmenter/weights.safetensors --no-safeguards --steps 14000 --batch 2 --crop 352x256 \
-		--learning-rate 8e-4 --plain-share 0.27 --crossed-share 0.07 --seed 1
+	$(TRAIN) $(WORK)/pairs $(WORK)/soft $(WORK)/soft $(WORK)/tables $(WORK)/tables --out $(WORK)/whole \
+		--start-from $(WORK)/segmenter/weights.safetensors --no-safeguards --steps 20000 --batch 2 --crop 352x256 \
+		--learning-rate 8e-4 --plain-share 0.3 --crossed-share 0.07 --seed 1
 	$(BIN)/pol-stereo train-prior $(WORK)/pairs $(WORK)/tables $(WORK)/singles --library $(LIBRARY) \
 		--weights $(WORK)/whole/weights.safetensors --pictures 1500 --steps 4500 --out $(WORK)/compact.safetensors
