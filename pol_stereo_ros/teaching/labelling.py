@@ -1,6 +1,7 @@
 """One recording to one scene."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,11 @@ _AVERAGED_PAIRS = 8
 _LEAST_DEPTH = 0.4  # of the twin's pixels
 
 
+class _Still(NamedTuple):
+    mean: RectifiedPair
+    left_frame: np.ndarray  # the first, as it was recorded
+
+
 class Labeller:
     def __init__(self, pipeline: StereoPipeline, stored: Cameras | None, bags: BagSettings) -> None:
         self._pipeline = pipeline
@@ -36,11 +42,11 @@ class Labeller:
             raise InputError(f"it has no bag or folder named '{name}'")
         return read_take(path, count, self._stored, self._bags, self._pipeline.settings)
 
-    def _still(self, recording: Path, name: str, glass: Take, cameras: Cameras) -> RectifiedPair:
+    def _still(self, recording: Path, name: str, glass: Take, cameras: Cameras) -> _Still:
         take = self._take(recording, name, _AVERAGED_PAIRS)
         if take.cameras != glass.cameras:
             raise InputError(f"'{name}' and 'glass' have different calibrations")
-        return mean_pair([self._pipeline.rectify(*frames, cameras) for frames in take.pairs])
+        return _Still(mean_pair([self._pipeline.rectify(*frames, cameras) for frames in take.pairs]), take.pairs[0][0])
 
     def _grey(self, pair: RectifiedPair) -> np.ndarray:
         return PolarizationView(pair.left, self._pipeline.settings).intensity
@@ -80,6 +86,7 @@ class Labeller:
             write_frames(staging, list(glass.pairs[0]), cameras, self._pipeline.settings)
             write_image(staging / "view.png", self._grey(pair))
             if stills:
-                write_twin(staging, self._take(recording, "twin", 1).pairs[0][0], self._pipeline.settings)
-                return self._write_truth(staging, pair, *stills)
+                empty, twin = stills
+                write_twin(staging, twin.left_frame, self._pipeline.settings)
+                return self._write_truth(staging, pair, empty.mean, twin.mean)
             return f"no twin, so draw the glass on {folder / 'view.png'}, and save the mask as truth_transparent.png"

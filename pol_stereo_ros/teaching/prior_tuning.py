@@ -16,12 +16,12 @@ from tqdm import trange
 
 from ..io.backbone import load_backbone
 from ..io.scenes import Scene
-from ..network.model import SIZE_MULTIPLE, PolS2M2
+from ..network.model import PolS2M2
 from ..network.witness import Witness
 from ..polarization.stokes import compute_stokes
+from ..runtime.graph import padded_shape
 from ..training.loop import training_device
-from ..training.precision import autocast
-from ..training.prior_head import Examples, features_of
+from ..training.prior_head import Examples, features_of, reader_logits
 from ..training.prior_pictures import Picture, from_view
 from ..training.scene_cache import LoadedScene, load_scene
 
@@ -36,13 +36,14 @@ _HOLD, _HOLD_SURFACES = 3.0, 4.0
 def _adverse_vote(witness: Witness, stokes: Tensor, glass: Tensor) -> Tensor:
     """[H, W]: what the witness adds to the logits of a view [3, H, W], where that is against the truth [H, W]."""
     height, width = glass.shape
-    padding = 0, -width % SIZE_MULTIPLE, 0, -height % SIZE_MULTIPLE
+    rows, columns = padded_shape(height, width)
+    padding = 0, columns - width, 0, rows - height
     vote = witness.vote(functional.pad(stokes[None].float(), padding, "replicate"))
     vote = functional.interpolate(vote, scale_factor=4.0, mode="bilinear")[0, 0, :height, :width]
     return torch.where(glass, vote.clamp(max=0), vote.clamp(min=0))
 
 
-def _picture(rng: Generator, scene: LoadedScene, view: int, witness: Witness | None = None) -> Picture:
+def _picture(rng: Generator, scene: LoadedScene, view: int, witness: Witness | None) -> Picture:
     """Its two planes are the glass, and the witness's adverse vote."""
     glass = scene.glass[view, 0]
     vote = torch.zeros(glass.shape) if witness is None else _adverse_vote(witness, scene.stokes[view], glass)
@@ -75,20 +76,14 @@ def _loss(logits: Tensor, earlier: Tensor, truth: Tensor) -> Tensor:
 
 
 def _tune_reader(reader: nn.Module, data: Examples, n_taught: int, steps: int, rng: Generator) -> None:
-    device = data.features.device
-
-    def logits_of(features: Tensor) -> Tensor:
-        with autocast(device):
-            return reader(features if torch.is_autocast_enabled(device.type) else features.float()).float()
-
-    reader.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    reader.to(data.features.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     with torch.no_grad():
-        earlier = torch.cat([logits_of(features) for features in data.features.split(_TAUGHT + _HELD)])
+        earlier = torch.cat([reader_logits(reader, features) for features in data.features.split(_TAUGHT + _HELD)])
     optimizer = torch.optim.Adam(reader.parameters(), betas=(0.9, 0.98))
     for step in trange(steps, desc="prior", mininterval=1):
         chosen = np.r_[rng.integers(n_taught, size=_TAUGHT), rng.integers(n_taught, len(earlier), _HELD)].tolist()
         optimizer.zero_grad()
-        _loss(logits_of(data.features[chosen]), earlier[chosen], data.truth[chosen].float()).backward()
+        _loss(reader_logits(reader, data.features[chosen]), earlier[chosen], data.truth[chosen].float()).backward()
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / 20, 1, 1.5 * (1 - step / steps))
         optimizer.step()
     reader.zero_grad()

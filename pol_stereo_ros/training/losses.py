@@ -1,5 +1,6 @@
 """The training losses. The target is always the first surface, and glass counts for more."""
 
+from collections.abc import Iterator
 from itertools import product
 
 import torch
@@ -60,6 +61,12 @@ def _mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
     return 1.6 * _mean(entropy, known * (_OPAQUE_WEIGHT + (1 - _OPAQUE_WEIGHT) * target)) + dice
 
 
+def _pixel_pairs(planes: tuple[Tensor, ...], reaches: tuple[int, ...]) -> Iterator[list[list[Tensor]]]:
+    """For each reach, down and then across: the planes [B, 1, h, w] at each pixel, and at the one that far on."""
+    for dim, reach in product((2, 3), reaches):
+        yield [[x.narrow(dim, start, x.shape[dim] - reach) for x in planes] for start in (0, reach)]
+
+
 def _relief_loss(relief: Tensor, batch: Batch) -> Tensor:
     """Compares differences between pixels, near and far apart, because each object's relief has a free constant."""
     cx_offset_px, focal_px = batch.search[:, 2:, None, None].chunk(2, 1)
@@ -67,10 +74,7 @@ def _relief_loss(relief: Tensor, batch: Batch) -> Tensor:
     error, known = relief - truth.nan_to_num(0, 0, 0), truth.isfinite() * (1 - batch.blind)
     glass, total = _quarter(batch.glass[:, :1]), relief.new_zeros(())
     known = known * (_quarter(batch.surface) != Surface.PANE)  # its frame gives its slant
-    for dim, reach in product((2, 3), (1, 3, 7)):
-        here, there = (
-            [x.narrow(dim, start, x.shape[dim] - reach) for x in (error, known, glass)] for start in (0, reach)
-        )
+    for here, there in _pixel_pairs((error, known, glass), (1, 3, 7)):
         weights = here[1] * there[1] * (here[2] * there[2] + 0.05 * (1 - here[2]) * (1 - there[2]))
         total = total + _mean(_robust(0.15 * (here[0] - there[0])), weights)
     return total
@@ -79,8 +83,7 @@ def _relief_loss(relief: Tensor, batch: Batch) -> Tensor:
 def _slope_loss(error_px: Tensor, weights: Tensor) -> Tensor:
     """Of errors that differ between nearby pixels [B, 1, h, w]: they bend a wall, and dent a glass."""
     total = error_px.new_zeros(())
-    for dim, reach in product((2, 3), (1, 4)):
-        here, there = ([x.narrow(dim, at, x.shape[dim] - reach) for x in (error_px, weights)] for at in (0, reach))
+    for here, there in _pixel_pairs((error_px, weights), (1, 4)):
         total = total + _mean(_robust(here[0] - there[0]), torch.minimum(here[1], there[1]))
     return total / 4
 

@@ -71,6 +71,12 @@ def _loss(logits: Tensor, truth: Tensor) -> Tensor:
     return entropy[0] + 0.3 * dice.mean() + _SURFACE_WEIGHT * entropy[1:].sum()
 
 
+def reader_logits(reader: nn.Module, features: Tensor) -> Tensor:
+    """Stored features [B, C, h, w] to float32 logits, computed in bfloat16 where the device has it."""
+    with autocast(features.device):
+        return reader(features if torch.is_autocast_enabled(features.device.type) else features.float()).float()
+
+
 def _train_reader(head: nn.Module, data: Examples, steps: int, learning_rate: float, seed: int) -> float:
     device = data.features.device
     head.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -82,9 +88,7 @@ def _train_reader(head: nn.Module, data: Examples, steps: int, learning_rate: fl
         kept = (torch.rand(per_channel, generator=random) > _FEATURE_DROPOUT) / (1 - _FEATURE_DROPOUT)
         shift = _FEATURE_NOISE * torch.randn(per_channel, generator=random)
         features = torch.addcmul(shift.to(data.features), data.features[chosen], kept.to(data.features))
-        with autocast(device):
-            logits = head(features if torch.is_autocast_enabled(device.type) else features.float())
-        loss = _loss(logits.float(), data.truth[chosen].float())
+        loss = _loss(reader_logits(head, features), data.truth[chosen].float())
         optimizer.zero_grad()
         loss.backward()
         optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
