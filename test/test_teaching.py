@@ -72,6 +72,20 @@ def test_bags_of_a_twin_give_the_true_mask_and_depth(recording, tmp_path):
     assert "sensor: mono" in scene.description_path.read_text()
 
 
+def test_twins_are_rendered_in_the_light_that_is_asked_for(tmp_path):
+    frames = []
+    for share in (0, 1):
+        run("render", "--twins", "--out", tmp_path / str(share), "--count", 1, "--size", "64x32", "--soft-light", share)
+        frames.append([read_image(path) for path in sorted(tmp_path.glob(f"{share}/*/*/left.png"))])
+    assert [np.array_equal(*both) for both in zip(*frames, strict=True)] == [False] * 3
+
+
+@pytest.mark.parametrize("flags", [("--twins", "--meshes"), ("--orbit", 4, "--soft-light", 1)])
+def test_a_flag_that_would_have_no_effect_is_refused(tmp_path, flags):
+    with pytest.raises(SystemExit, match=f"has no effect with {flags[0]}"):
+        run("render", "--out", tmp_path, *flags)
+
+
 def test_a_rig_that_moved_between_takes_is_refused(recording, tmp_path):
     for side, frame in zip(("left", "right"), frames_of(recording / "twin"), strict=True):
         cv2.imwrite(str(recording / f"twin/{side}.png"), np.roll(frame, 4, 1))

@@ -15,6 +15,11 @@ from ..simulation.orbit import render_orbit
 from ..simulation.twins import render_twins
 from .flags import add_flags, from_flags
 
+_UNUSED_FLAGS = {
+    "orbit": ("twins", "library", "layout", "finish", "soft_light", "single", "meshes"),
+    "twins": ("single", "meshes"),
+}
+
 
 @dataclass(frozen=True)
 class RenderSettings(SceneSettings):
@@ -36,8 +41,16 @@ def configure(parser: ArgumentParser) -> None:
     add_flags(parser, RenderSettings)
 
 
+def _refuse_unused_flags(arguments: Namespace) -> None:
+    for mode, names in _UNUSED_FLAGS.items():
+        given = [name for name in names if getattr(arguments, name, None)]
+        if getattr(arguments, mode) and given:
+            raise InputError(f"--{given[0].replace('_', '-')} has no effect with --{mode}: leave it out")
+
+
 def run(arguments: Namespace) -> None:
     settings = from_flags(arguments, RenderSettings)
+    _refuse_unused_flags(arguments)
     size_px = parse_size(settings.size, "size")
     if arguments.orbit is not None:
         if not 0 < arguments.orbit <= 1000:

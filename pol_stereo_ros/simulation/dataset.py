@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import trimesh
+from numpy.random import Generator
 
 from ..base.options import Options, option, parse_size
 from ..geometry.camera import Camera
@@ -19,6 +20,7 @@ from .library import Library
 from .rigs import PlacedRig
 from .scenes import LAYOUTS, random_scene
 from .stage import Stage
+from .world import World
 
 _SOFT_RAYS = 24
 # A large frame that is scaled down has little noise, and shows faint shading that the quick light would get wrong.
@@ -74,15 +76,21 @@ def _write_meshes(path: Path, stage: Stage, glasses: np.ndarray) -> None:
     np.savez_compressed(path, **arrays)
 
 
+def in_chosen_light(world: World, seed: int, settings: SceneSettings) -> World:
+    """The draw has a generator of its own, so that a seed names one layout in either light."""
+    soft = np.random.default_rng([seed, 1]).random() < settings.soft_light
+    return world._replace(soft_rays=_SOFT_RAYS * int(soft))
+
+
 def render_scene(folder: Path, seed: int, settings: SceneSettings, library: Library | None = None) -> None:
-    """Write the scene that `seed` names. The folder appears whole or not at all."""
+    """Write the scene that `seed` names."""
     rng, size_px = np.random.default_rng(seed), parse_size(settings.size, "size")
     world, stage = random_scene(rng, seed, size_px, settings.glass, settings.layout, library or Library())
-    world = refinished(world, settings.finish)
-    # A generator of its own, so that a seed names one layout in either light.
-    soft_draw, quiet_draw = np.random.default_rng([seed, 1]).random(2)
-    soft = soft_draw < settings.soft_light
-    world = world._replace(soft_rays=_SOFT_RAYS * int(soft))
+    write_scene(folder, rng, in_chosen_light(refinished(world, settings.finish), seed, settings), stage, settings)
+
+
+def write_scene(folder: Path, rng: Generator, world: World, stage: Stage, settings: SceneSettings) -> None:
+    """What the stage's rig sees of the world. The folder appears whole or not at all."""
     rig, sides = stage.rig, (False,) if settings.single else (False, True)
     drop_px = np.clip(rng.normal(0, 0.2), -1, 1)
     views = [camera.stokes_image(world, rig, right, right * drop_px) for right in sides]
@@ -90,7 +98,7 @@ def render_scene(folder: Path, seed: int, settings: SceneSettings, library: Libr
     if not rig.verged and rng.random() < 0.3:
         focus_m, blur_px = float(np.linalg.norm(rig.left_eye_m)), rng.uniform(1.5, 6)
         views = [camera.defocused(view, truth[0], focus_m, blur_px) for view, truth in zip(views, truths, strict=True)]
-    mosaics = camera.expose(rng, views, binning=_BINNING if soft and quiet_draw < _BINNED_SHARE else 1)
+    mosaics = camera.expose(rng, views, binning=_BINNING if world.soft_rays and rng.random() < _BINNED_SHARE else 1)
     _, all_transparent, all_things, _ = (np.stack(part) for part in zip(*truths, strict=True))
     glasses, solids = (np.unique(all_things[(all_things > 0) & (all_transparent == x)]) for x in (True, False))
 

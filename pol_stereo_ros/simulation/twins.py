@@ -12,7 +12,7 @@ from ..io.calibration import write_camera
 from ..io.files import write_image
 from ..io.scenes import write_truth
 from . import camera, things
-from .dataset import SceneSettings, calibration
+from .dataset import SceneSettings, calibration, in_chosen_light
 from .finishes import refinished
 from .library import Library
 from .scenes import random_scene
@@ -66,7 +66,8 @@ def render_twins(folder: Path, seed: int, settings: SceneSettings, library: Libr
     world, stage = _scene_with_glass(rng, seed, settings, library)
     # The exposure is set on the first, because a twin that is burnt out has no pattern to match.
     takes = {"twin": _painted(rng, world, stage), "glass": world, "empty": _emptied(world, stage)}
-    views = [camera.stokes_image(take, stage.rig, right) for take in takes.values() for right in (False, True)]
+    lit = [in_chosen_light(take, seed, settings) for take in takes.values()]
+    views = [camera.stokes_image(take, stage.rig, right) for take in lit for right in (False, True)]
     mosaics = iter(camera.expose(rng, views, linear=True))
 
     partial = folder.with_name(f".{folder.name}")
