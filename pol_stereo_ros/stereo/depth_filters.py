@@ -63,6 +63,11 @@ def without_speckles(disparity_px: Tensor) -> Tensor:
     return torch.where(nearest_px <= _SAME_SURFACE_PX, disparity_px, torch.nan)
 
 
+def _leeway_px(leeway: Tensor) -> Tensor:
+    growth = torch.exp(leeway.clamp(min=0))
+    return (growth - 1 / growth) / 2  # a sinh, which the exporter lacks
+
+
 class Limits(NamedTuple):
     """Scalars, as tensors so that they may change under a recorded CUDA graph."""
 
@@ -97,8 +102,7 @@ def filter_maps(maps: Tensor, stokes: list[Tensor], covered: list[Tensor], limit
     maps = torch.where(finite, functional.pad(maps, (0, 0, 0, 0, 0, _N_MAPS - len(maps))), 0)
     match_px, confidence, occlusion, transparency = maps[:4]
     disparity_px = match_px + limits.cx_offset_px
-    growth = torch.exp(maps[12].clamp(min=0))
-    nearest_px = disparity_px + (growth - 1 / growth) / 2  # a sinh, which the exporter lacks
+    nearest_px = disparity_px + _leeway_px(maps[12]) if guided else torch.full_like(disparity_px, torch.inf)
     # Very fine texture looks like noise too, but it matches.
     unmatched = (confidence > 0.5).float().mean() < 0.1
     if guided:
@@ -124,5 +128,5 @@ def filter_maps(maps: Tensor, stokes: list[Tensor], covered: list[Tensor], limit
         maps[5],
         maps[6:8],
         maps[4] * covered[1],
-        torch.where(sighted, nearest_px, torch.inf) if guided else torch.full_like(nearest_px, torch.inf),
+        torch.where(sighted, nearest_px, torch.inf),
     )

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -136,6 +136,6 @@ def fine_tune(model: PolS2M2, scenes: list[Scene], folder: Path, settings: Train
         before = run.begin(model) if team.rank == 0 else None
         team.wait_for_all()
         lessons = MixedLessons(run.own.learnt, run.rendered().learnt, settings, tuning, model.config.guided)
-        run_steps(model, lessons, folder, settings, team, _FILES["tuned"])
+        run_steps(model, lessons, folder, replace(settings, loaders=0), team, _FILES["tuned"])
     if before is not None:
         run.finish(before)

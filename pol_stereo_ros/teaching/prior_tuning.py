@@ -4,6 +4,7 @@ The witness is left alone: taught on a few scenes, it forgets what opaque things
 the head learns to outvote it.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, cycle, islice
 
@@ -43,25 +44,30 @@ def _adverse_vote(witness: Witness, stokes: Tensor, glass: Tensor) -> Tensor:
     return torch.where(glass, vote.clamp(max=0), vote.clamp(min=0))
 
 
-def _picture(rng: Generator, scene: LoadedScene, view: int, witness: Witness | None) -> Picture:
-    """Its two planes are the glass, and the witness's adverse vote."""
+def _dealt(scenes: list[Scene], count: int) -> Counter[Scene]:
+    """How many of `count` pictures each scene gives."""
+    return Counter(islice(cycle(scenes), count))
+
+
+def _planes(scene: LoadedScene, view: int, witness: Witness | None) -> Tensor:
+    """[2, H, W]: the glass, and the witness's adverse vote."""
     glass = scene.glass[view, 0]
     vote = torch.zeros(glass.shape) if witness is None else _adverse_vote(witness, scene.stokes[view], glass)
-    return from_view(rng, scene.stokes[view], torch.stack([glass.float(), vote]))
+    return torch.stack([glass.float(), vote])
 
 
 def _scene_pictures(rng: Generator, scenes: list[Scene], count: int, witness: Witness | None) -> Iterator[Picture]:
-    for number, scene in enumerate(islice(cycle(scenes), count)):
-        loaded = load_scene(scene)
-        view = number // len(scenes) % 2 * loaded.has_right_truth
-        yield _picture(rng, loaded, view, witness if scene.sensor.measures_polarization else None)
+    for scene, n_pictures in _dealt(scenes, count).items():
+        loaded, voter = load_scene(scene), witness if scene.sensor.measures_polarization else None
+        views = [(loaded.stokes[i], _planes(loaded, i, voter)) for i in range(1 + loaded.has_right_truth)]
+        yield from (from_view(rng, *view) for view in islice(cycle(views), n_pictures))
 
 
 def _twin_pictures(rng: Generator, scenes: list[Scene], count: int) -> Iterator[Picture]:
     """A twin has the glass's shape and place, so it shows that neither makes glass."""
-    for scene in islice(cycle(scene for scene in scenes if scene.has_twin), count):
+    for scene, n_pictures in _dealt([scene for scene in scenes if scene.has_twin], count).items():
         stokes = compute_stokes(scene.twin_frame(), scene.sensor, torch.device("cpu")).stokes
-        yield from_view(rng, stokes, torch.zeros(2, *stokes.shape[1:]))
+        yield from (from_view(rng, stokes, torch.zeros(2, *stokes.shape[1:])) for _ in range(n_pictures))
 
 
 def _loss(logits: Tensor, earlier: Tensor, truth: Tensor) -> Tensor:

@@ -162,7 +162,6 @@ def run_steps(
     settings: TrainSettings,
     team: Team,
     weights_name: str = checkpoints.WEIGHTS_NAME,
-    n_loaders: int = 0,
 ) -> dict[str, float]:
     """Train `model` in place, from the checkpoint in `folder` if it has one. Returns the running mean of each loss."""
     device = training_device()
@@ -173,7 +172,7 @@ def run_steps(
     steps = range(first, settings.steps)
     bar = tqdm(steps, "train", settings.steps, initial=first, disable=team.rank > 0, mininterval=1)
     with bfloat16_features(model, device):
-        for step, lesson in zip(bar, fed(lessons, steps, settings.seed, team.rank, n_loaders), strict=True):
+        for step, lesson in zip(bar, fed(lessons, steps, settings.seed, team.rank, settings.loaders), strict=True):
             # Batch statistics of a few crops are noisy: finish on the fixed ones that inference uses.
             model.train(step < settings.learn_norms * settings.steps)
             terms = _loss_terms(model, lesson, device)
@@ -200,4 +199,4 @@ def train(model: PolS2M2, scenes: list[Scene], folder: Path, settings: TrainSett
     """A plain run on all of `scenes`, with checkpoints in `folder`. Returns the running mean of each loss."""
     with joined_team() as team:
         lessons = drawn_lessons(scenes, settings, model.config.guided, team)
-        return run_steps(model, lessons, folder, settings, team, n_loaders=settings.loaders)
+        return run_steps(model, lessons, folder, settings, team)
