@@ -14,6 +14,7 @@ from ..simulation import textures
 from ..simulation.textures import log_uniform
 
 _N_TEXTURES = 120
+_LATTICE_SHARE = 0.3  # of the slats
 _MARGIN_PX = 96  # a layer is wider than the crop, because the right view sees it shifted
 
 
@@ -37,7 +38,7 @@ def _surface(rng: Generator, size_px: tuple[int, int], blank: bool) -> np.ndarra
 
 
 def _outline(rng: Generator, size_px: tuple[int, int]) -> np.ndarray:
-    """[H, W] in [0, 1]: a board, a blob, slats, or twigs with leaves."""
+    """[H, W] in [0, 1]: a board, a blob, slats or a lattice, or twigs with leaves."""
     mask, kind = np.zeros(size_px[::-1], np.uint8), rng.choice(4, p=[0.35, 0.25, 0.15, 0.25])
     centre, angle_deg = rng.uniform(0.15, 0.85, 2) * size_px, 90 * rng.integers(2) + rng.normal(0, rng.choice([6, 50]))
 
@@ -49,8 +50,11 @@ def _outline(rng: Generator, size_px: tuple[int, int]) -> np.ndarray:
         board(centre, log_uniform(rng, 30, 500), log_uniform(rng, 8, 130))
     elif kind == 2:
         step, width = rng.normal(0, 18, 2), log_uniform(rng, 2, 12)
+        crossed = rng.random() < _LATTICE_SHARE
         for i in range(rng.integers(1, 7)):
             board(centre + i * step, width, rng.uniform(100, 300))
+            if crossed:
+                board(centre + i * step[::-1] * [1, -1], rng.uniform(100, 300), width)
     else:
         radius, count = (log_uniform(rng, 12, 55), 3) if kind == 1 else (log_uniform(rng, 4, 12), rng.integers(5, 25))
         for at in (centre + rng.normal(0, radius / 2 if kind == 1 else 35, (count, 2))).astype(int).tolist():
@@ -64,7 +68,7 @@ def _outline(rng: Generator, size_px: tuple[int, int]) -> np.ndarray:
 def collage(rng: Generator, size_px: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """Both views' brightness [2, H, W] in [0, 1], and the left one's match [H, W]."""
     width, height = size_px
-    wide_px, span_px = (width + 2 * _MARGIN_PX, height), log_uniform(rng, 10, 90)
+    wide_px, span_px = (width + 2 * _MARGIN_PX, height), log_uniform(rng, 10, 130)
     x, y = np.arange(width, dtype=np.float32) - width / 2, np.arange(height, dtype=np.float32)[:, None] - height / 2
     views, match_px = np.zeros((2, height, width), np.float32), np.zeros((height, width), np.float32)
     levels_px = np.r_[0, np.sort(rng.uniform(0.1, 1, rng.integers(3, 13)))] * span_px - rng.uniform(0, 0.7) * span_px
@@ -103,8 +107,9 @@ def collage(rng: Generator, size_px: tuple[int, int]) -> tuple[np.ndarray, np.nd
 def _photographed(rng: Generator, views: np.ndarray) -> np.ndarray:
     blur_px, gamma, noise = rng.uniform(0.55, 0.9), rng.uniform(0.5, 1), log_uniform(rng, 0.0007, 0.008)
     gains = rng.uniform(0.6, 1.2) / np.percentile(views[0, ::4, ::4], 97) * np.exp(rng.normal(0, 0.02, 2))
-    light = np.stack(
-        [cv2.GaussianBlur(view, (0, 0), blur_px) * np.float32(gain) for view, gain in zip(views, gains, strict=True)]
-    )
+    light = np.stack([cv2.GaussianBlur(view, (0, 0), blur_px) for view in views]) * np.float32(gains[:, None, None])
+    # Vignetting and gloss shade each view in their own way, so faint shading is not always a match.
+    knots = rng.normal(1, log_uniform(rng, 0.002, 0.04), rng.integers(2, 5, 2)).astype(np.float32)
+    light[rng.integers(2)] *= cv2.resize(knots, views.shape[:0:-1], interpolation=cv2.INTER_CUBIC)
     noisy = light.clip(0, 1) ** np.float32(gamma) + np.float32(noise) * rng.standard_normal(light.shape, np.float32)
     return np.rint(255 * noisy.clip(0, 1)) / 255
