@@ -99,5 +99,7 @@
     world_workspace_m: ""
     # How long a glass is remembered while it is hidden or out of view (0.0 to 86400.0)
     object_memory_s: 60.0
+    # How long space that was seen free from another pose counts as free (0.0 to 86400.0)
+    free_space_memory_s: 20.0
     # The glass that objects/obstacles leaves out; 0 for none (0 to 2147483647)
     target_id: 0

@@ -7,6 +7,7 @@ import pytest
 from table import BOTTLE, GOBLET, TUMBLER, Table, at, pose_of, rig_at
 
 from pol_stereo_ros.objects.finding import GlassObjects
+from pol_stereo_ros.objects.scoring import judge_grasp
 from pol_stereo_ros.objects.settings import ObjectSettings, TrackingSettings
 from pol_stereo_ros.objects.tracking import Tracker
 from pol_stereo_ros.simulation.shapes import box
@@ -21,10 +22,10 @@ class Watch:
     def __init__(self, **settings):
         self._tracker, self._settings, self.time_s = Tracker(), TrackingSettings(**settings), 0
 
-    def __call__(self, table, heading_deg=0):
+    def __call__(self, table, heading_deg=0, **placing):
         """The glasses from left to right, in the world."""
         self.time_s += 1
-        rig = rig_at(heading_deg)
+        rig = rig_at(heading_deg, **placing)
         objects = GlassObjects(table.sight(rig, seed=self.time_s), ObjectSettings())
         scene = self._tracker.update(objects, self.time_s, pose_of(rig), self._settings)
         return sorted(scene.glasses, key=lambda glass: glass.shape.centre_m[0])
@@ -87,3 +88,34 @@ def test_the_workspace_is_in_the_fixed_frame():
     for heading_deg in (0, 180):
         (glass,) = watch(table, heading_deg)
         assert glass.shape.pose[:2, 3] == pytest.approx(PLACES_M[2], abs=0.003)
+
+
+def test_a_still_glass_does_not_creep_under_noise():
+    watch, table = Watch(), Table(at(TUMBLER, 0, 0))
+    centres_m = [watch(table)[0].shape.centre_m for _ in range(12)]
+    assert np.ptp(centres_m[4:], axis=0).max() < 0.0002
+
+
+CLOSE_UP = {"size_px": (96, 160)}  # no gripper fits in this view
+
+
+def test_space_seen_from_another_place_is_free_until_its_time_is_up():
+    watch, table = Watch(free_space_memory_s=5), Table(at(TUMBLER, 0, 0))
+    watch(table, 40)
+    (glass,) = watch(table, **CLOSE_UP)
+    assert judge_grasp(glass.grasps[0], "glass_1", table.meshes(), ObjectSettings()) == "holds"
+    watch.time_s += 5
+    assert watch(table, **CLOSE_UP)[0].grasps == ()
+
+
+def test_earlier_views_are_forgotten_when_something_new_stands_in_their_free_space():
+    watch = Watch()
+    watch(Table(at(TUMBLER, 0, 0)), 40)
+    (glass,) = watch(Table(at(TUMBLER, 0, 0), solids=[at(box((0.2, 0.03, 0.05)), 0, -0.12)]), **CLOSE_UP)
+    assert glass.grasps == ()
+
+
+def test_a_camera_that_stands_still_trusts_its_latest_view_alone():
+    watch, table = Watch(), Table(at(TUMBLER, 0, 0))
+    assert watch(table)[0].grasps
+    assert watch(table, **CLOSE_UP)[0].grasps == ()

@@ -24,21 +24,22 @@ class Obstacles(NamedTuple):
 def _is_free(seen: tuple, frame: np.ndarray, origin_m: np.ndarray, points_m: np.ndarray, gap_m: float) -> bool:
     """Whether the points [N, 3] of a grasp's frame [3, 3] are free, each moved by `gap_m` away from the plane y = 0.
 
-    `seen` holds `FreeSpace`'s lens and images, and for each label the depth up to which that glass's shape decides.
+    `seen` holds the fields of some `FreeView`s, stacked. It is enough that one of them shows a point free.
     """
-    lens, opaque_px, glass_px, owners, through_m = seen
+    lenses, depths_m = seen
+    n_views, height, width = depths_m.shape
     for i in range(len(points_m)):
         a, b, c = points_m[i, 0], points_m[i, 1] + math.copysign(gap_m, points_m[i, 1]), points_m[i, 2]
+        x = frame[0, 0] * a + frame[0, 1] * b + frame[0, 2] * c + origin_m[0]
+        y = frame[1, 0] * a + frame[1, 1] * b + frame[1, 2] * c + origin_m[1]
         z = frame[2, 0] * a + frame[2, 1] * b + frame[2, 2] * c + origin_m[2]
-        x = (frame[0, 0] * a + frame[0, 1] * b + frame[0, 2] * c + origin_m[0]) / z * lens[0] + lens[2] + 0.5
-        y = (frame[1, 0] * a + frame[1, 1] * b + frame[1, 2] * c + origin_m[1]) / z * lens[1] + lens[3] + 0.5
-        if not (z > 0 and 0 <= x < owners.shape[1] and 0 <= y < owners.shape[0]):
-            return False
-        row, column = int(y), int(x)
-        disparity_px = lens[4] / z
-        if disparity_px < opaque_px[row, column]:
-            return False
-        if z > through_m[owners[row, column]] and disparity_px < glass_px[row, column]:
+        for v in range(n_views):
+            depth_m = lenses[v, 2, 0] * x + lenses[v, 2, 1] * y + lenses[v, 2, 2] * z + lenses[v, 2, 3]
+            column = (lenses[v, 0, 0] * x + lenses[v, 0, 1] * y + lenses[v, 0, 2] * z + lenses[v, 0, 3]) / depth_m + 0.5
+            row = (lenses[v, 1, 0] * x + lenses[v, 1, 1] * y + lenses[v, 1, 2] * z + lenses[v, 1, 3]) / depth_m + 0.5
+            if 0 <= column < width and 0 <= row < height and 0 < depth_m <= depths_m[v, int(row), int(column)]:
+                break
+        else:
             return False
     return True
 

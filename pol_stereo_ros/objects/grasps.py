@@ -7,7 +7,7 @@ import numpy as np
 from ..geometry.cloud import frame_around, unit
 from .candidates import Candidates, across_body, on_rim
 from .clearance import Obstacles, checked
-from .free_space import FreeSpace
+from .free_space import FreeSpace, FreeView, stacked
 from .glass import Glass, Grasp
 from .gripper import AMPLE_CLEARANCE_M, LEAST_CLEARANCE_M, Gripper, gripper_for
 from .settings import GripperSettings
@@ -41,13 +41,13 @@ def _obstacles(target: Glass, glasses: list[Glass], space: FreeSpace, gripper: G
     )
 
 
-def _seen_through_m(glasses: list[Glass], space: FreeSpace) -> np.ndarray:
-    """For each label, the depth up to which a glass hides nothing but its own shape."""
+def free_view(glasses: list[Glass], space: FreeSpace) -> FreeView:
+    """The camera sees through a glass whose shape is sure."""
     through_m = np.zeros(space.n_labels + 1)
     for glass in filter(_is_sure, glasses):
         shape = glass.shape
         through_m[glass.label] = shape.centre_m[2] + abs(shape.axis[2]) * shape.size_m[2] / 2 + _SEEN_THROUGH_M
-    return through_m
+    return space.view(through_m)
 
 
 def _candidates(shape: Revolution, doubt_m: float, space: FreeSpace, gripper: Gripper) -> Candidates:
@@ -90,8 +90,10 @@ def _grasps(glass: Glass, glasses: list[Glass], space: FreeSpace, gripper: Gripp
     )
 
 
-def with_grasps(glasses: list[Glass], space: FreeSpace, settings: GripperSettings) -> list[Glass]:
-    """The glasses, in the camera's frame, each with its best grasps that strike nothing."""
+def with_grasps(
+    glasses: list[Glass], space: FreeSpace, settings: GripperSettings, views: list[FreeView] | None = None
+) -> list[Glass]:
+    """The glasses, in the camera's frame, each with its best grasps. `views` stand in for the pair's `free_view`."""
     gripper = gripper_for(settings)
-    seen = space.lens, space.opaque_px, space.glass_px, space.owners, _seen_through_m(glasses, space)
+    seen = stacked(views or [free_view(glasses, space)])
     return [replace(glass, grasps=_grasps(glass, glasses, space, gripper, seen)) for glass in glasses]

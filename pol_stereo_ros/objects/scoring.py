@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from ..io.files import read_image
 from ..io.meshes import read_named_meshes
 from .finding import GlassObjects
-from .glass import Grasp
+from .glass import Glass, Grasp
 from .gripper import Gripper
 from .settings import GripperSettings
 from .shapes import Mesh
@@ -84,15 +84,19 @@ def judge_grasp(grasp: Grasp, target: str | None, meshes: Meshes, settings: Grip
     return "holds" if gripped and abs(np.mean(ends_m)) <= _MAX_PUSH_M else "slips"
 
 
-def compare_objects(objects: GlassObjects, folder: Path) -> ObjectErrors | None:
-    """Against a scene's truth_labels.png and truth_meshes.npz, where label n is the mesh glass_n. None without them."""
+def compare_objects(objects: GlassObjects, folder: Path, tracked: list[Glass] | None = None) -> ObjectErrors | None:
+    """Against a scene's truth_labels.png and truth_meshes.npz, where label n is the mesh glass_n. None without them.
+
+    `tracked` glasses, in the camera's frame, are judged in place of the pair's own.
+    """
     if not ((folder / "truth_meshes.npz").is_file() and (folder / "truth_labels.png").is_file()):
         return None
     truth, meshes = read_image(folder / "truth_labels.png"), read_named_meshes(folder / "truth_meshes.npz")
     labels = cv2.resize(objects.labels, truth.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     true_px = np.bincount(truth.ravel())
     chamfers_m, verdicts, grasped = [], [], set()
-    for glass in objects.glasses:
+    glasses = objects.glasses if tracked is None else [glass for glass in tracked if glass.label]
+    for glass in glasses:
         shared_px = np.bincount(truth[labels == glass.label], minlength=len(true_px))
         n = int(shared_px.argmax())
         name = f"glass_{n}" if n else None
@@ -103,7 +107,7 @@ def compare_objects(objects: GlassObjects, folder: Path) -> ObjectErrors | None:
             verdicts.append(judge_grasp(grasp, name, meshes, objects.settings))
             grasped |= {n} if verdicts[-1] == "holds" else set()
     n_true = np.count_nonzero(true_px[1:] >= _MIN_TRUE_PX)
-    return ObjectErrors(int(n_true), len(objects.glasses), chamfers_m, verdicts, len(grasped))
+    return ObjectErrors(int(n_true), len(glasses), chamfers_m, verdicts, len(grasped))
 
 
 def object_figures(scenes: list[ObjectErrors | None]) -> dict[str, float]:

@@ -52,6 +52,9 @@ class TrackingSettings(Options):
     object_memory_s: float = option(
         60.0, "How long a glass is remembered while it is hidden or out of view", between=(0.0, 86400.0), live=True
     )
+    free_space_memory_s: float = option(
+        20.0, "How long space that was seen free from another pose counts as free", between=(0.0, 86400.0), live=True
+    )
     target_id: int = option(
         0, "The glass that objects/obstacles leaves out; 0 for none", between=(0, 2**31 - 1), live=True
     )

@@ -11,8 +11,9 @@ from ..geometry.cloud import moved, parse_box, unit
 from ..geometry.plane import Plane
 from .evidence import Evidence, joined
 from .finding import GlassObjects, Observation, score_of
+from .free_memory import FreeMemory
 from .glass import Glass
-from .grasps import MIN_SCORE, with_grasps
+from .grasps import MIN_SCORE, free_view, with_grasps
 from .refining import Stance, judged, refined
 from .settings import TrackingSettings
 from .shapes import Revolution, Shape
@@ -23,6 +24,7 @@ _AVERAGED_SUPPORTS = 20
 _SAME_VIEWPOINT_M = 0.03
 _FUSING_SCALES = (5.0, 2.5, 1.5)
 _SETTLING_SCALES = _FUSING_SCALES * 6
+_LEAST_GAIN = 0.05  # of the cost, from a known viewpoint; a shape that followed smaller gains would tremble and creep
 _AGREEMENT = 0.8  # a fused shape must explain this much of what the new view's own shape does, or the glass has moved
 _GATE_M, _GATE_SIZES = 0.03, 0.5  # how far a glass's centre may jump between two sightings
 _ALONG_VIEW = 0.4  # a jump along the line of sight counts less, because distance is less sure
@@ -104,6 +106,9 @@ def _fuse(track: _Track, seen: Observation, view: Evidence, stance: Stance) -> G
     views = _spread([*track.views, view])
     evidence = _pooled(views)
     fit = judged(refined(shape, evidence, stance, _FUSING_SCALES), evidence, stance)
+    if _viewpoint_distances_m([view, *track.views])[0, 1:].min() < _SAME_VIEWPOINT_M:
+        held = judged(shape, evidence, stance)
+        fit = fit if fit.cost < (1 - _LEAST_GAIN) * held.cost else held
     newest = judged(fit.shape, view, stance)
     if min(fit.explained, newest.explained) < _AGREEMENT * seen.fit.explained:
         return None
@@ -147,12 +152,14 @@ class Tracker:
 
     def __init__(self) -> None:
         self._tracks: list[_Track] = []
+        self._free_memory = FreeMemory()
         self._ids = itertools.count(1)
         self._time_s = -np.inf
 
     def forget(self) -> None:
         """Call when the fixed frame changes. Ids are not used again."""
         self._tracks = []
+        self._free_memory = FreeMemory()
 
     def update(
         self,
@@ -171,8 +178,13 @@ class Tracker:
         self._associate(objects, world_from_cam)
         self._age_unseen(objects.sight, cam_from_world, settings.object_memory_s)
         present = [track.glass.moved(cam_from_world) for track in self._tracks if not track.frames_gone]
+        space = objects.free_space
+        view = free_view(present, space)
+        # An earlier view saw through glasses, so it may not outlive their shapes.
+        memory_s = min(settings.free_space_memory_s, settings.object_memory_s)
+        earlier = self._free_memory.update(space, view, world_from_cam, time_s, memory_s)
         # Glasses outside the workspace are left out only now, because a gripper can strike them too.
-        glasses = with_grasps(present, objects.free_space, objects.settings)
+        glasses = with_grasps(present, space, objects.settings, [view, *earlier])
         low_m, high_m = parse_box(settings.world_workspace_m).T
         centres_m = [moved(glass.shape.centre_m, world_from_cam) for glass in glasses]
         inside = [bool(((low_m <= x) & (x <= high_m)).all()) for x in centres_m]
