@@ -25,6 +25,7 @@ _SAME_VIEWPOINT_M = 0.03
 _FUSING_SCALES = (5.0, 2.5, 1.5)
 _SETTLING_SCALES = _FUSING_SCALES * 6
 _LEAST_GAIN = 0.05  # of the cost, from a known viewpoint; a shape that followed smaller gains would tremble and creep
+_SIDEWAYS_DOUBT_M = 0.0025  # of an outline from another pose
 _AGREEMENT = 0.8  # a fused shape must explain this much of what the new view's own shape does, or the glass has moved
 _GATE_M, _GATE_SIZES = 0.03, 0.5  # how far a glass's centre may jump between two sightings
 _ALONG_VIEW = 0.4  # a jump along the line of sight counts less, because distance is less sure
@@ -94,6 +95,13 @@ def _pooled(views: list[Evidence]) -> Evidence:
     return joined([view._replace(weights=view.weights / n) for view, n in zip(views, repeats, strict=True)])
 
 
+def _triangulated_doubt_m(views: list[Evidence], centre_m: np.ndarray) -> float:
+    """How well the other views' outlines fix the distance from the newest."""
+    towards = unit(centre_m - np.array([view.origins_m[0] for view in views]))
+    sine = np.linalg.norm(np.cross(towards, towards[-1]), axis=1).max()
+    return _SIDEWAYS_DOUBT_M / max(float(sine), 1e-6)
+
+
 def _fuse(track: _Track, seen: Observation, view: Evidence, stance: Stance) -> Glass | None:
     """The glass that explains the old views and the new one, if there is one."""
     shape = track.glass.shape
@@ -115,7 +123,8 @@ def _fuse(track: _Track, seen: Observation, view: Evidence, stance: Stance) -> G
     track.views, track.stance = views, stance
     track.n_fused += 1
     score = score_of(newest._replace(visible=max(fit.visible, newest.visible)), seen.probability)
-    return replace(seen.glass, shape=fit.shape, score=score)
+    doubt_m = min(seen.glass.doubt_m, _triangulated_doubt_m(views, fit.shape.centre_m))
+    return replace(seen.glass, shape=fit.shape, score=score, doubt_m=doubt_m)
 
 
 def _settled(glass: Glass, evidence: Evidence, stance: Stance | None) -> Glass:
