@@ -96,6 +96,13 @@ def test_a_still_glass_does_not_creep_under_noise():
     assert np.ptp(centres_m[4:], axis=0).max() < 0.0002
 
 
+def test_only_another_viewpoint_makes_a_glasss_distance_surer():
+    watch, table = Watch(), Table(at(TUMBLER, 0, 0))
+    first, again, from_aside = (watch(table, heading_deg)[0].doubt_m for heading_deg in (0, 0, 90))
+    assert again == pytest.approx(first, rel=0.02)
+    assert 0.002 < from_aside < 0.8 * first
+
+
 CLOSE_UP = {"size_px": (96, 160)}  # no gripper fits in this view
 
 
