@@ -32,7 +32,7 @@ _WELL_VISIBLE, _ALL_VISIBLE = 0.7, 0.9  # of the outline
 _STUBBY = 1.5  # diameters
 _PIECE_SCORE = 0.7
 _DEPTH_ERROR_PX = 2.6  # at which the score halves
-_DOUBT_PX, _STANDING_DOUBT_PX = 0.75, 0.55  # of disparity; the support fixes the distance of a base that is seen
+_DOUBT_PX, _STANDING_DOUBT_PX = 1.1, 0.55  # of disparity; the support fixes the distance of a base that is seen
 _STRAY_SIGMAS = 4.0
 _STRAY_DEPTHS_M = np.array([-0.02, 0, 0.02])  # an outline does not say how far away such a part is
 
