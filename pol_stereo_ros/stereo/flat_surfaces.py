@@ -13,6 +13,7 @@ from .surface_planes import surface_planes
 _BEST_CONFIDENCE = 0.95
 _OFF_PLANE_PX = 3.0
 _NEARER_CONFIDENCE = 0.45  # from which a match before a plane may be an obstacle
+_REFLECTING_TRUST = 0.15  # from which a match behind a plane may be a reflection
 _SURROUNDING_CELLS = 7
 _STANDS_OUT = 1.5  # times brighter or darker than its surroundings
 _OPEN_COST, _FRAME_COST = 0.02, 4.0  # of carrying a pane over a cell
@@ -54,7 +55,7 @@ def _with_plane(matches: Matches, on_plane_px: Tensor, trust: Tensor, stands_out
     disparity_px, confidence, transparency = matches
     nearer_px = disparity_px - on_plane_px
     # What is matched behind a surface is its reflection.
-    confidence = torch.where((nearer_px < -_OFF_PLANE_PX) & (trust > 0.5), 0, confidence)
+    confidence = torch.where((nearer_px < -_OFF_PLANE_PX) & (trust > _REFLECTING_TRUST), 0, confidence)
     obstacle = stands_out | ((nearer_px > _OFF_PLANE_PX) & (confidence > _NEARER_CONFIDENCE))
     better = (_BEST_CONFIDENCE * trust > confidence) & ~obstacle
     return Matches(
