@@ -7,9 +7,9 @@ DEBS := sweethome3d-furniture blender-data opencv-doc lomiri-wallpapers-16.04
 RENDER := $(BIN)/pol-stereo render --library $(LIBRARY)
 TRAIN := $(BIN)/pol-stereo train --learn-norms 0
 
-.PHONY: data library pairs soft tables singles held-out weights
+.PHONY: data library pairs soft bins tables singles held-out weights
 
-data: pairs soft tables singles held-out
+data: pairs soft bins tables singles held-out
 
 library: $(LIBRARY)/complete
 
@@ -34,6 +34,10 @@ soft: library
 	$(RENDER) --out $(WORK)/soft --seed 301000 --count 40 --soft-light 1 --layout jumble
 	$(RENDER) --out $(WORK)/soft --seed 302000 --count 35 --soft-light 1 --layout workbench
 
+bins: library
+	$(RENDER) --out $(WORK)/bins --seed 120000 --count 50 --layout bin
+	$(RENDER) --out $(WORK)/bins --seed 303000 --count 20 --soft-light 1 --layout bin
+
 tables:
 	$(BIN)/pol-stereo render --out $(WORK)/tables --seed 110000 --count 170 --layout table
 
@@ -55,8 +59,8 @@ weights:
 		--start-from compact_unguided.safetensors --segmenter-only --steps 2500 --batch 4 --learning-rate 5e-4
 	$(TRAIN) $(WORK)/pairs $(WORK)/singles --out $(WORK)/segmenter --start-from $(WORK)/witness/weights.safetensors \
 		--add-guidance --segmenter-only --steps 2500 --batch 4 --learning-rate 7e-4
-	$(TRAIN) $(WORK)/pairs $(WORK)/soft $(WORK)/soft $(WORK)/tables $(WORK)/tables --out $(WORK)/whole \
-		--start-from $(WORK)/segmenter/weights.safetensors --no-safeguards --steps 20000 --batch 2 --crop 352x256 \
-		--learning-rate 8e-4 --plain-share 0.3 --crossed-share 0.07 --seed 1
+	$(TRAIN) $(WORK)/pairs $(foreach twice,soft bins tables,$(WORK)/$(twice) $(WORK)/$(twice)) --out $(WORK)/whole \
+		--start-from $(WORK)/segmenter/weights.safetensors --no-safeguards --steps 28000 --batch 2 --crop 352x256 \
+		--learning-rate 8e-4 --plain-share 0.38 --crossed-share 0.07 --seed 1
 	$(BIN)/pol-stereo train-prior $(WORK)/pairs $(WORK)/tables $(WORK)/singles --library $(LIBRARY) \
 		--weights $(WORK)/whole/weights.safetensors --pictures 1500 --steps 4500 --out $(WORK)/compact.safetensors

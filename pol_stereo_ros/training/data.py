@@ -16,7 +16,7 @@ from .obstacles import with_obstacle
 from .scene_cache import LoadedScene, SceneCache
 
 _DECOY_SHARE = 0.08  # of the crops from scenes: close-ups of glossy things
-_COLLAGE_SHARE = 0.3  # of the crops without polarization
+_COLLAGE_SHARE = 0.4  # of the crops without polarization
 _OBSTACLE_SHARE = 0.2
 _NO_PRIOR_SHARE = 0.04
 _BLIND_SHARE = 0.015
