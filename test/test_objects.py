@@ -64,6 +64,12 @@ def test_the_outline_and_the_table_place_a_glass_whose_depth_is_off(bias_px):
     assert glass.shape.axis @ UP > np.cos(np.radians(1))
 
 
+def test_the_distance_of_a_raised_bottle_is_least_sure_when_it_lies_along_the_rows():
+    raised, rig = LYING_BOTTLE.moved(np.eye(3), np.array([0, 0, 0.07])), rig_at(pitch_deg=80)
+    level, upright = (find(Table(at(raised, 0, 0, heading_deg)), rig).glasses[0] for heading_deg in (0, 90))
+    assert level.doubt_m == pytest.approx(2 * upright.doubt_m, rel=0.1)
+
+
 def test_a_lid_is_told_from_a_mouth():
     closed = TUMBLER._replace(corners=TUMBLER.corners * [1, -1, -1] + [0, 0, 0.1])
     assert [find(Table(at(mesh, 0, 0))).glasses[0].shape.is_open for mesh in (TUMBLER, closed)] == [True, False]

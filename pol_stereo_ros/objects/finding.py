@@ -58,6 +58,13 @@ def _stands(fit: Fit) -> bool:
     return fit.stance.rests_on is not None and not fit.stance.across
 
 
+def _doubt_px(fit: Fit) -> float:
+    """An outline that runs along the rows matches at any depth, which about doubles the error of a glass in a heap."""
+    if fit.stance.rests_on is None:
+        return _DOUBT_PX * (1 + abs(float(fit.shape.axis[0])))
+    return _STANDING_DOUBT_PX if _stands(fit) and fit.shape.measured[0] else _DOUBT_PX
+
+
 def _may_be_square(fit: Fit) -> bool:
     """A box's outline is much like a lying cylinder's, but not like a standing glass's or a bottle's."""
     if fit.explained < _MIN_EXPLAINED:
@@ -128,8 +135,7 @@ class GlassObjects:
             ):
                 glass = Glass(label, label, _BOX_SCORE * region.probability, box.shape, np.zeros((0, 3)))
                 return Observation(glass, region.probability, evidence, None)
-        doubt_px = _STANDING_DOUBT_PX if _stands(fit) and fit.shape.measured[0] else _DOUBT_PX
-        doubt_m = doubt_px * self.sight.depth_step_m(fit.shape.centre_m[2])
+        doubt_m = _doubt_px(fit) * self.sight.depth_step_m(fit.shape.centre_m[2])
         glass = Glass(label, label, score_of(fit, region.probability), fit.shape, _strays_m(fit, evidence), doubt_m)
         return Observation(glass, region.probability, evidence, fit)
 
