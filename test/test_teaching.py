@@ -20,12 +20,14 @@ from pol_stereo_ros.io.scenes import Scene, find_scenes
 from pol_stereo_ros.io.weights import load_weights, save_weights
 from pol_stereo_ros.network.prior import at_quarter_size, prior_picture
 from pol_stereo_ros.teaching import verdict
+from pol_stereo_ros.teaching.cutouts import cut_out, cutouts_of, pasted
 from pol_stereo_ros.teaching.lessons import MixedLessons
 from pol_stereo_ros.teaching.prior_tuning import tune_prior
 from pol_stereo_ros.teaching.settings import TuneSettings
 from pol_stereo_ros.teaching.splits import scene_name, split_own
 from pol_stereo_ros.teaching.twin_checks import check_twin
 from pol_stereo_ros.teaching.verdict import Marks
+from pol_stereo_ros.teaching.witness_tuning import tune_witness
 from pol_stereo_ros.training.loop import TrainSettings
 from pol_stereo_ros.training.scene_cache import load_scene
 
@@ -53,6 +55,7 @@ def frames_of(take):
 
 
 def test_bags_of_a_twin_give_the_true_mask_and_depth(recording, tmp_path):
+    empty = frames_of(recording / "empty")[0]
     cameras = read_calibration(recording / "glass/left.yaml", recording / "glass/right.yaml")
     for name, home in (("empty", recording.parent), ("glass", recording), ("twin", recording)):
         frames = frames_of(recording / name)
@@ -70,6 +73,12 @@ def test_bags_of_a_twin_give_the_true_mask_and_depth(recording, tmp_path):
     assert scene.has_right_truth
     assert np.array_equal(scene.twin_frame().squeeze(), frames[0])
     assert "sensor: mono" in scene.description_path.read_text()
+
+    (cutout,) = cutouts_of([scene, scene], SIZE_PX)
+    assert np.mean((cutout.cover[0] > 0.5).numpy() != mask) < 0.005
+    assert np.array_equal(scene.empty_frame().squeeze(), empty)
+    (scene.folder / "empty.png").unlink()
+    assert cutouts_of([scene], SIZE_PX) == []
 
 
 def test_twins_are_rendered_in_the_light_that_is_asked_for(tmp_path):
@@ -197,10 +206,45 @@ def test_the_prior_learns_to_outvote_a_witness_that_denies_the_glass(drawn):
         model.witness.segmenter.head.weight.zero_()
         model.witness.segmenter.head.bias.fill_(-3)
     assert shares_taken_for_glass()[0] < 0.1
-    tune_prior(model, own, own, 60, "", 0)
+    tune_prior(model, own, own, TrainSettings(steps=60), TuneSettings())
     on_glass, elsewhere = shares_taken_for_glass()
     assert on_glass > 0.5
     assert elsewhere < 0.01
+
+
+def patterned(seed):
+    light = 0.5 * np.exp(cv2.GaussianBlur(np.random.default_rng(seed).normal(0, 1.5, (96, 128)), (0, 0), 2))
+    return torch.from_numpy(light).float() * torch.tensor([1, 0.1, 0])[:, None, None]
+
+
+@pytest.mark.parametrize("exposure", [1, 1.6])
+@pytest.mark.parametrize("passed", [0.7, 0])
+def test_pasted_glass_shows_its_new_background_as_much_as_it_showed_its_old_one(passed, exposure):
+    empty, behind, mask = patterned(0), patterned(1), np.zeros((96, 128), bool)
+    mask[20:76, 30:98] = True
+    glow = torch.tensor([0.0 if passed else 0.4, 0, 0])[:, None, None]
+    cutout = cut_out(torch.where(torch.from_numpy(mask), passed * empty + glow, empty), exposure * empty, mask)
+    for seed in range(4):
+        stokes, glass = pasted(np.random.default_rng(seed), cutout, behind, torch.zeros(96, 128))
+        inside, outside = (cv2.erode(np.uint8(glass == side), np.ones((9, 9))) > 0 for side in (1, 0))
+        assert inside.mean() > 0.15
+        assert torch.allclose(stokes[:, outside], behind[:, outside], atol=1e-3)
+        assert (stokes - passed * behind - glow)[:, inside].abs().mean() < 0.015
+
+
+def test_the_witness_learns_glass_that_it_denied_and_nothing_else_changes(drawn):
+    own, model = find_scenes(drawn), load_weights(bundled_weights())
+    loaded = load_scene(own[0])
+    glass = loaded.glass[0, 0]
+    with torch.no_grad():
+        model.witness.segmenter.head.weight.mul_(0.1)
+        model.witness.segmenter.head.bias.fill_(0)
+        assert not (model.witness.logits(loaded.stokes[:1].float()) > 0).any()
+    before = {name: x.clone() for name, x in model.state_dict().items() if not name.startswith("witness.")}
+    tune_witness(model, own, own, TrainSettings(steps=60, crop="128x96"), TuneSettings())
+    taken = model.cpu().witness.logits(loaded.stokes[:1].float())[0, 0] > 0
+    assert (taken & glass).sum() / (taken | glass).sum() > 0.6
+    assert all(torch.equal(x, model.state_dict()[name]) for name, x in before.items())
 
 
 def test_fine_tuning_keeps_better_weights_and_a_ruinous_sequel_does_not_replace_them(drawn, scenes, tmp_path, capsys):
@@ -231,3 +275,28 @@ def test_fine_tuning_keeps_better_weights_and_a_ruinous_sequel_does_not_replace_
         run(*command, "--no-safeguards")
     with pytest.raises(SystemExit, match="started from other weights"):
         run(*command, "--start-from", "bundled")
+
+
+def test_a_run_joins_what_both_processes_learnt_and_resumes_after_one_fails(drawn, scenes, tmp_path, capfd):
+    for name in ("a", "b"):
+        shutil.copytree(richest(scenes).folder, tmp_path / "rendered" / name)
+        (drawn / name / "twin.png").write_bytes(b"damaged")
+    out, n_threads = tmp_path / "run", torch.get_num_threads()
+    command = ["train", drawn, "--out", out, "--start-from", "bundled", "--rendered", tmp_path / "rendered"]
+    command += ["--steps", 3, "--crop", "128x96"]
+    with pytest.raises(SystemExit, match="the prior and the witness were not tuned"):
+        run(*command)
+    assert "twin.png" in capfd.readouterr().err
+    before = load_weights(bundled_weights()).state_dict()
+
+    def changed_parts(name):
+        tensors = load_weights(out / f"{name}.safetensors").state_dict()
+        return {key.split(".")[0] for key, x in before.items() if not torch.equal(x, tensors[key])}
+
+    assert changed_parts("weights") == set()
+    for path in drawn.glob("*/twin.png"):
+        path.unlink()
+    run(*command)
+    assert changed_parts("spotting") == {"prior_head", "witness"}
+    assert changed_parts("tuned") >= {"prior_head", "witness", "segmenter"}
+    assert torch.get_num_threads() == n_threads

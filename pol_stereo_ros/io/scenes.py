@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 DESCRIPTION_NAME = "scene.yaml"
 _SIDES = ("left", "right")
-_TWIN = "twin"
+_EMPTY, _TWIN = "empty", "twin"
 _READOUT_KEYS = ("left_roi_px", "right_roi_px", "binning")  # ROS's YAML has no place for what a driver reads out
 _FARTHEST_M = 100.0  # of a median depth
 _SHAPE_TOLERANCE = 0.02  # of a truth's width over its height
@@ -42,8 +42,10 @@ def _write_frame(folder: Path, name: str, frame: np.ndarray, sensor: SensorSetti
         write_image(folder / f"{name}.png", frame.squeeze())
 
 
-def write_twin(folder: Path, left_frame: np.ndarray, sensor: SensorSettings) -> None:
-    _write_frame(folder, _TWIN, left_frame, sensor)
+def write_other_takes(folder: Path, empty: np.ndarray, twin: np.ndarray, sensor: SensorSettings) -> None:
+    """The left camera's frames without the glass, and with its twin."""
+    _write_frame(folder, _EMPTY, empty, sensor)
+    _write_frame(folder, _TWIN, twin, sensor)
 
 
 def write_frames(folder: Path, frames: list[np.ndarray], cameras: Cameras | None, sensor: SensorSettings) -> None:
@@ -159,6 +161,14 @@ class Scene:
     @property
     def is_pair(self) -> bool:
         return _frame_path(self.folder, "right") is not None
+
+    @property
+    def has_empty(self) -> bool:
+        return _frame_path(self.folder, _EMPTY) is not None
+
+    def empty_frame(self) -> np.ndarray:
+        """The left camera's, without the glass."""
+        return self._frame(_EMPTY)
 
     @property
     def has_twin(self) -> bool:

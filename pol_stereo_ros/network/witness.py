@@ -24,11 +24,15 @@ class Witness(nn.Module):
         super().__init__()
         self.segmenter = Segmenter(guided=False)
 
-    def vote(self, stokes: Tensor) -> Tensor:
-        """Views [B, 3, H, W] to what it adds to the prior's logit of glass, [B, 1, H/4, W/4]."""
+    def logits(self, stokes: Tensor) -> Tensor:
+        """Views [B, 3, H, W] to logits of glass [B, 1, H, W]."""
         planes = packed(intensity_planes(stokes), polarization_planes(stokes))
         no_prior = planes.new_zeros(1, PRIOR_CHANNELS, 1, 1)
-        logit = functional.avg_pool2d(self.segmenter(planes, no_prior, 0).glass_logit, 4)
+        return self.segmenter(planes, no_prior, 0).glass_logit
+
+    def vote(self, stokes: Tensor) -> Tensor:
+        """Views [B, 3, H, W] to what it adds to the prior's logit of glass, [B, 1, H/4, W/4]."""
+        logit = functional.avg_pool2d(self.logits(stokes), 4)
         return _WEIGHT_FOR * logit.clamp(min=0) + _WEIGHT_AGAINST * logit.clamp(max=0)
 
     def forward(self, stokes: Tensor, prior: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 Vec = tuple[float, float, float]
-allocating = njit(cache=True, fastmath=True, error_model="numpy")
+allocating = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 # Per-ray code allocates nothing, and counting references to the scene's arrays would double its time.
 compiled = njit(cache=True, fastmath=True, error_model="numpy", forceinline=True, _nrt=False)  # type: ignore[call-overload]
 

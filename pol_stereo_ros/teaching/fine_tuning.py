@@ -2,6 +2,7 @@
 
 import copy
 import json
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,13 +17,13 @@ from ..training import checkpoints
 from ..training.loop import TrainSettings, joined_team, optimizers_for, run_steps
 from . import splits, verdict
 from .lessons import MixedLessons
-from .prior_tuning import tune_prior
 from .settings import TuneSettings
+from .spotting import SpottingJob, spotting_meanwhile
 from .verdict import Marks
 
 FORMAT_VERSION = 1
 REPORT_NAME = "fine_tuning.json"
-_FILES = {name: f"{name}.safetensors" for name in ("before", "halfway", "tuned")}
+_FILES = {name: f"{name}.safetensors" for name in ("before", "spotting", "halfway", "tuned")}
 _FILES["earlier"] = checkpoints.WEIGHTS_NAME  # what the run had kept, before it was resumed for more steps
 OUTPUT_NAMES = (checkpoints.STATE_NAME, REPORT_NAME, *_FILES.values())
 
@@ -90,7 +91,7 @@ class _Run:
         print(verdict.table(marks, (own_title, f"Held-out rendered scenes ({len(self.rendered().held_out)})")))
 
     def begin(self, model: PolS2M2) -> Marks:
-        """Everything before the first step. Returns the marks of `model`, whose prior is then tuned."""
+        """Everything before the first step. Returns the marks of `model`."""
         resumes = (self.folder / checkpoints.STATE_NAME).exists()
         if resumes and not _are_equal(model, self._weights("before")):
             raise InputError(f"the run in {self.folder} started from other weights: give a new --out")
@@ -101,15 +102,25 @@ class _Run:
         if resumes:
             return before
         self._report({"before": before}, "before")
-        steps = min(self.tuning.prior_steps, self.settings.steps)
-        tune_prior(model, self.own.learnt, self.rendered().learnt, steps, self.tuning.prior_folder, self.settings.seed)
+        (self.folder / _FILES["spotting"]).unlink(missing_ok=True)
         checkpoints.save(self.folder, model, optimizers_for(model), 0, _FILES["tuned"])
         return before
+
+    def spotting(self, model: PolS2M2) -> AbstractContextManager[None]:
+        start, result = (self.folder / _FILES[name] for name in ("before", "spotting"))
+        if result.exists() or not model.config.guided:
+            return nullcontext()
+        learnt = self.own.learnt, self.rendered().learnt
+        return spotting_meanwhile(SpottingJob(start, result, *learnt, self.settings, self.tuning))
 
     def _weights(self, name: str) -> PolS2M2:
         return load_weights(self.folder / _FILES[name])
 
-    def finish(self, before: Marks) -> None:
+    def finish(self, model: PolS2M2, before: Marks) -> None:
+        if model.config.guided:
+            spotting = self._weights("spotting")
+            model.prior_head, model.witness = spotting.prior_head, spotting.witness
+        save_weights(self.folder / _FILES["tuned"], model)
         marks = {"before": before, "tuned": self._mark("tuned")}
         if verdict.objection(before, marks["tuned"]):
             save_weights(self.folder / _FILES["halfway"], _halfway(self._weights("before"), self._weights("tuned")))
@@ -136,6 +147,7 @@ def fine_tune(model: PolS2M2, scenes: list[Scene], folder: Path, settings: Train
         before = run.begin(model) if team.rank == 0 else None
         team.wait_for_all()
         lessons = MixedLessons(run.own.learnt, run.rendered().learnt, settings, tuning, model.config.guided)
-        run_steps(model, lessons, folder, replace(settings, loaders=0), team, _FILES["tuned"])
+        with run.spotting(model) if team.rank == 0 else nullcontext():
+            run_steps(model, lessons, folder, replace(settings, loaders=0), team, _FILES["tuned"])
     if before is not None:
-        run.finish(before)
+        run.finish(model, before)

@@ -12,7 +12,7 @@ from ..io.files import write_image
 from ..io.outputs import staged_outputs
 from ..io.pictures import depth_picture, depth_span_m, grey_picture, overlay_picture, sheet
 from ..io.recordings import BagSettings
-from ..io.scenes import write_frames, write_truth, write_twin
+from ..io.scenes import write_frames, write_other_takes, write_truth
 from ..pipeline import StereoPipeline
 from ..polarization.view import PolarizationView
 from .takes import Take, read_take, take_path
@@ -87,6 +87,6 @@ class Labeller:
             write_image(staging / "view.png", self._grey(pair))
             if stills:
                 empty, twin = stills
-                write_twin(staging, twin.left_frame, self._pipeline.settings)
+                write_other_takes(staging, empty.left_frame, twin.left_frame, self._pipeline.settings)
                 return self._write_truth(staging, pair, empty.mean, twin.mean)
             return f"no twin, so draw the glass on {folder / 'view.png'}, and save the mask as truth_transparent.png"

@@ -1,7 +1,6 @@
 """Teaching the prior's head. The network follows a sure prior, so it cannot learn glass that the prior denies.
 
-The witness is left alone: taught on a few scenes, it forgets what opaque things look like. So where it is wrong,
-the head learns to outvote it.
+It learns to outvote the witness as that was before its own lessons, because those may not carry over to a new scene.
 """
 
 from collections import Counter
@@ -15,22 +14,27 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import trange
 
+from ..base.options import parse_size
 from ..io.backbone import load_backbone
 from ..io.scenes import Scene
 from ..network.model import PolS2M2
 from ..network.witness import Witness
 from ..polarization.stokes import compute_stokes
 from ..runtime.graph import padded_shape
-from ..training.loop import training_device
-from ..training.prior_head import Examples, features_of, reader_logits
+from ..training.loop import TrainSettings, training_device
+from ..training.losses import harm_loss
+from ..training.prior_head import Examples, features_of, jittered, reader_logits
 from ..training.prior_pictures import Picture, from_view
-from ..training.scene_cache import LoadedScene, load_scene
+from ..training.scene_cache import load_scene
+from .cutouts import Cutout, cutouts_of, pasted
+from .settings import TuneSettings
 
-_LEARNING_RATE = 5e-4
+_LEARNING_RATE = 1e-3
 _MOST_PICTURES = 120  # of the user's scenes; there are as many of rendered ones, and half as many of twins
 _VIEWS_OF_A_SCENE = 6
+_PASTED_FOR_A_VIEW = 1.5  # pictures of its glass before rendered scenes
 _TAUGHT, _HELD = 3, 5  # pictures in a step
-_HOLD, _HOLD_SURFACES = 3.0, 4.0
+_HOLD, _HOLD_SURFACES = 1.0, 4.0
 
 
 @torch.no_grad()
@@ -49,18 +53,28 @@ def _dealt(scenes: list[Scene], count: int) -> Counter[Scene]:
     return Counter(islice(cycle(scenes), count))
 
 
-def _planes(scene: LoadedScene, view: int, witness: Witness | None) -> Tensor:
-    """[2, H, W]: the glass, and the witness's adverse vote."""
-    glass = scene.glass[view, 0]
-    vote = torch.zeros(glass.shape) if witness is None else _adverse_vote(witness, scene.stokes[view], glass)
-    return torch.stack([glass.float(), vote])
+def _with_truth(stokes: Tensor, glass: Tensor, witness: Witness | None) -> tuple[Tensor, Tensor]:
+    """The view [3, H, W], and planes [2, H, W] of its glass and of the witness's adverse vote."""
+    vote = torch.zeros(glass.shape) if witness is None else _adverse_vote(witness, stokes, glass)
+    return stokes, torch.stack([glass.float(), vote])
 
 
 def _scene_pictures(rng: Generator, scenes: list[Scene], count: int, witness: Witness | None) -> Iterator[Picture]:
     for scene, n_pictures in _dealt(scenes, count).items():
         loaded, voter = load_scene(scene), witness if scene.sensor.measures_polarization else None
-        views = [(loaded.stokes[i], _planes(loaded, i, voter)) for i in range(1 + loaded.has_right_truth)]
+        views = [_with_truth(loaded.stokes[i], loaded.glass[i, 0], voter) for i in range(1 + loaded.has_right_truth)]
         yield from (from_view(rng, *view) for view in islice(cycle(views), n_pictures))
+
+
+def _pasted_pictures(
+    rng: Generator, cutouts: list[Cutout], rendered: list[Scene], count: int, witness: Witness | None
+) -> Iterator[Picture]:
+    for scene, n_pictures in _dealt(rendered, count).items():
+        loaded = load_scene(scene)
+        for view in islice(cycle(range(1 + loaded.has_right_truth)), n_pictures):
+            cutout = cutouts[rng.integers(len(cutouts))]
+            stokes, glass = pasted(rng, cutout, loaded.stokes[view].float(), loaded.glass[view, 0].float())
+            yield from_view(rng, *_with_truth(stokes, glass > 0, witness))
 
 
 def _twin_pictures(rng: Generator, scenes: list[Scene], count: int) -> Iterator[Picture]:
@@ -75,10 +89,8 @@ def _loss(logits: Tensor, earlier: Tensor, truth: Tensor) -> Tensor:
     glass, adverse_vote = truth.unbind(1)
     taught = functional.binary_cross_entropy_with_logits((logits[:, 0] + adverse_vote)[:_TAUGHT], glass[:_TAUGHT])
     # Logits are held, and not probabilities: the witness's are added to them, so a sure "no" must stay as sure.
-    drift = logits - earlier
-    harm = torch.where(glass > 0, drift[:, 0].clamp(max=0), drift[:, 0].clamp(min=0))
-    of_glass, of_surfaces = (functional.smooth_l1_loss(x, torch.zeros_like(x)) for x in (harm, drift[:, 1:]))
-    return taught + _HOLD * of_glass + _HOLD_SURFACES * of_surfaces
+    of_surfaces = functional.smooth_l1_loss(logits[:, 1:], earlier[:, 1:])
+    return taught + _HOLD * harm_loss(logits[:, 0] - earlier[:, 0], glass) + _HOLD_SURFACES * of_surfaces
 
 
 def _tune_reader(reader: nn.Module, data: Examples, n_taught: int, steps: int, rng: Generator) -> None:
@@ -86,27 +98,36 @@ def _tune_reader(reader: nn.Module, data: Examples, n_taught: int, steps: int, r
     with torch.no_grad():
         earlier = torch.cat([reader_logits(reader, features) for features in data.features.split(_TAUGHT + _HELD)])
     optimizer = torch.optim.Adam(reader.parameters(), betas=(0.9, 0.98))
+    random = torch.Generator().manual_seed(int(rng.integers(2**31)))
     for step in trange(steps, desc="prior", mininterval=1):
         chosen = np.r_[rng.integers(n_taught, size=_TAUGHT), rng.integers(n_taught, len(earlier), _HELD)].tolist()
+        features = data.features[chosen]
+        features[:_TAUGHT] = jittered(features[:_TAUGHT], random)
         optimizer.zero_grad()
-        _loss(reader_logits(reader, data.features[chosen]), earlier[chosen], data.truth[chosen].float()).backward()
+        _loss(reader_logits(reader, features), earlier[chosen], data.truth[chosen].float()).backward()
         optimizer.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / 20, 1, 1.5 * (1 - step / steps))
         optimizer.step()
     reader.zero_grad()
 
 
-def tune_prior(model: PolS2M2, own: list[Scene], rendered: list[Scene], steps: int, folder: str, seed: int) -> None:
-    """Train the head in place. Outside the user's glass it is held to what it said before. `folder` is prior_folder."""
-    own = [scene for scene in own if scene.has_mask]
+def tune_prior(
+    model: PolS2M2, own: list[Scene], rendered: list[Scene], settings: TrainSettings, tuning: TuneSettings
+) -> None:
+    """Train the head in place. Outside the user's glass it is held to what it said before."""
+    own, steps = [scene for scene in own if scene.has_mask], min(tuning.prior_steps, settings.steps)
     if model.prior_head is None or not (own and steps):
         return
-    rng, count = np.random.default_rng(seed), min(_VIEWS_OF_A_SCENE * len(own), _MOST_PICTURES)
+    rng, count = np.random.default_rng(settings.seed), min(_VIEWS_OF_A_SCENE * len(own), _MOST_PICTURES)
     witness = model.eval().witness if model.config.see_polarization else None
+    cutouts = cutouts_of(own, parse_size(tuning.working_size, "working_size"))
+    n_pasted = round(_PASTED_FOR_A_VIEW * count) if cutouts else 0
+    polarized = any(scene.sensor.measures_polarization for scene in own)
     pictures = chain(
         _scene_pictures(rng, own, count, witness),
+        _pasted_pictures(rng, cutouts, rendered, n_pasted, witness if polarized else None),
         _twin_pictures(rng, own, count // 2),
         _scene_pictures(rng, rendered, count, None),
     )
-    data = features_of(load_backbone(folder).to(training_device()), pictures, rng)
+    data = features_of(load_backbone(tuning.prior_folder).to(training_device()), pictures, rng)
     for reader in model.prior_head.readers:
-        _tune_reader(reader, data, count, steps, rng)
+        _tune_reader(reader, data, count + n_pasted, steps, rng)

@@ -4,7 +4,8 @@ import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from tqdm import trange
+import torch
+from tqdm.contrib.concurrent import thread_map
 
 from ..base.errors import InputError
 from ..io.scenes import Scene
@@ -14,6 +15,7 @@ from ..training.scene_checks import checked_scenes
 _MOST_HELD_OUT = 24
 _RENDERED_JUDGES, _RENDERED_LEARNT = 16, 80
 _LEAST_RENDERED = 8
+_MOST_RENDERERS = 8  # each holds a scene in memory
 _FIRST_SEED = 2 * 10**9  # far from any scene that the bundled weights or a user's `render` would have
 
 
@@ -50,11 +52,13 @@ def split_own(scenes: list[Scene], share: float, held_out_names: list[str] | Non
 
 def render_missing(folder: Path, steps: int) -> None:
     """A run of a few steps gets no more scenes than it can use."""
-    for seed in trange(
-        _FIRST_SEED, _FIRST_SEED + min(_LEAST_RENDERED + steps, _RENDERED_JUDGES + _RENDERED_LEARNT), desc="render"
-    ):
+    seeds = range(_FIRST_SEED, _FIRST_SEED + min(_LEAST_RENDERED + steps, _RENDERED_JUDGES + _RENDERED_LEARNT))
+
+    def render(seed: int) -> None:
         if not (folder / f"scene{seed}").exists():
             render_scene(folder / f"scene{seed}", seed, SceneSettings())
+
+    thread_map(render, seeds, max_workers=min(torch.get_num_threads(), _MOST_RENDERERS), desc="render")
 
 
 def split_rendered(folder: Path) -> Split:

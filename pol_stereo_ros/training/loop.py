@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, distributed
+from torch import Tensor, distributed, nn
 from tqdm import tqdm
 
 from ..base.errors import InputError
@@ -73,7 +73,7 @@ class Team(NamedTuple):
             distributed.barrier()
 
 
-def optimizers_for(model: PolS2M2) -> list[torch.optim.Optimizer]:
+def optimizers_for(model: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the hidden layers; Adam for biases, inputs and narrow heads, which have no spectrum to even out."""
     hidden = {name for name, x in model.named_parameters() if x.ndim > 1 and min(x.shape[:2]) >= 16}
     groups = [[x for name, x in model.named_parameters() if (name in hidden) == side] for side in (True, False)]

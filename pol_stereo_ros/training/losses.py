@@ -51,14 +51,20 @@ def _matching_loss(plan: Tensor, coarse_px: Tensor, weights: Tensor, occluded: T
     return -_mean(torch.where(occluded > 0, dustbin, matched), weights)
 
 
-def _mask_loss(logit: Tensor, glass: Tensor) -> Tensor:
+def mask_loss(logit: Tensor, glass: Tensor, opaque_weight: float = _OPAQUE_WEIGHT) -> Tensor:
     """Cross-entropy and Dice of logits [B, 1, H, W] against a mask that is NaN where unknown."""
     known, target = glass.isfinite().float(), glass.nan_to_num()
     probability = torch.sigmoid(logit) * known
     slack = 0.01 * target.numel()
     dice = 1 - (2 * (probability * target).sum() + slack) / (probability.sum() + target.sum() + slack)
     entropy = functional.binary_cross_entropy_with_logits(logit, target, reduction="none")
-    return 1.6 * _mean(entropy, known * (_OPAQUE_WEIGHT + (1 - _OPAQUE_WEIGHT) * target)) + dice
+    return 1.6 * _mean(entropy, known * (opaque_weight + (1 - opaque_weight) * target)) + dice
+
+
+def harm_loss(drift: Tensor, glass: Tensor) -> Tensor:
+    """Of logits that have drifted away from the mask. Drift towards it is free."""
+    harm = torch.where(glass > 0, drift.clamp(max=0), drift.clamp(min=0))
+    return functional.smooth_l1_loss(harm, torch.zeros_like(harm))
 
 
 def _pixel_pairs(planes: tuple[Tensor, ...], reaches: tuple[int, ...]) -> Iterator[list[list[Tensor]]]:
@@ -101,7 +107,7 @@ def segmenter_losses(seen: Segmentation, batch: Batch) -> dict[str, Tensor]:
     """`seen` is of the left views, which the right ones may follow."""
     glass = torch.cat(batch.glass.chunk(2, 1))[: len(seen.glass_logit)]
     terms = {
-        "mask": 2 * _mask_loss(seen.glass_logit, glass),
+        "mask": 2 * mask_loss(seen.glass_logit, glass),
         "relief": 2.5 * _relief_loss(seen.relief[: len(batch.left)], batch),
     }
     return terms if seen.parts is None else terms | part_losses(seen.parts, batch)

@@ -77,6 +77,14 @@ def reader_logits(reader: nn.Module, features: Tensor) -> Tensor:
         return reader(features if torch.is_autocast_enabled(features.device.type) else features.float()).float()
 
 
+def jittered(features: Tensor, random: torch.Generator) -> Tensor:
+    """[B, C, h, w], with some channels dropped and all of them shifted."""
+    per_channel = *features.shape[:2], 1, 1
+    kept = (torch.rand(per_channel, generator=random) > _FEATURE_DROPOUT) / (1 - _FEATURE_DROPOUT)
+    shift = _FEATURE_NOISE * torch.randn(per_channel, generator=random)
+    return torch.addcmul(shift.to(features), features, kept.to(features))
+
+
 def _train_reader(head: nn.Module, data: Examples, steps: int, learning_rate: float, seed: int) -> float:
     device = data.features.device
     head.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -84,11 +92,7 @@ def _train_reader(head: nn.Module, data: Examples, steps: int, learning_rate: fl
     random, mean = torch.Generator().manual_seed(seed), 0.0
     for step in (bar := trange(steps, desc="prior", mininterval=1)):
         chosen = torch.randint(len(data.features), (_BATCH,), generator=random)
-        per_channel = _BATCH, data.features.shape[1], 1, 1
-        kept = (torch.rand(per_channel, generator=random) > _FEATURE_DROPOUT) / (1 - _FEATURE_DROPOUT)
-        shift = _FEATURE_NOISE * torch.randn(per_channel, generator=random)
-        features = torch.addcmul(shift.to(data.features), data.features[chosen], kept.to(data.features))
-        loss = _loss(reader_logits(head, features), data.truth[chosen].float())
+        loss = _loss(reader_logits(head, jittered(data.features[chosen], random)), data.truth[chosen].float())
         optimizer.zero_grad()
         loss.backward()
         optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))

@@ -1,0 +1,86 @@
+"""Teaching the witness. A few scenes alone it would learn by heart, so their glass is also shown before others."""
+
+import copy
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from tqdm import trange
+
+from ..base.options import parse_size
+from ..io.scenes import Scene
+from ..network.model import PolS2M2
+from ..training.augment import photometric
+from ..training.crops import crop_of
+from ..training.loop import TrainSettings, optimizers_for, training_device
+from ..training.losses import harm_loss, mask_loss
+from ..training.precision import bfloat16_features
+from ..training.scene_cache import SceneCache
+from .cutouts import Cutout, cutouts_of, pasted
+from .settings import TuneSettings
+
+_LEARNING_RATE = 3e-3
+_LARGEST_GRADIENT = 5.0
+_TAUGHT, _HELD = 4, 2  # crops in a step
+_PASTED_SHARE = 0.75  # of the taught crops
+_OPAQUE_WEIGHT = 1.5
+_HOLD = 0.2
+_SUREST_LOGIT = 8.0
+
+
+class _Crops:
+    def __init__(self, own: list[Scene], rendered: list[Scene], size_px: tuple[int, int], tuning: TuneSettings) -> None:
+        limit_px = parse_size(tuning.working_size, "working_size")
+        self._cache = SceneCache(own + rendered, limit_px, 1e9 * tuning.memory_gb)
+        self._own, self._rendered = range(len(own)), range(len(own), len(own) + len(rendered))
+        self._cutouts = cutouts_of(own, limit_px)
+        self._size_px = size_px
+
+    def _crop(self, rng: Generator, numbers: range, cutout: Cutout | None = None) -> tuple[Tensor, Tensor]:
+        crop = crop_of(rng, self._cache[int(rng.choice(numbers))], self._size_px)
+        stokes, glass = crop.stokes[0], crop.glass[0]
+        if cutout is not None:
+            stokes, glass = pasted(rng, cutout, stokes, glass)
+        return photometric(rng, stokes.expand(2, -1, -1, -1), polarized=True)[0], glass[None]
+
+    def _taught(self, rng: Generator) -> tuple[Tensor, Tensor]:
+        if self._cutouts and rng.random() < _PASTED_SHARE:
+            return self._crop(rng, self._rendered, self._cutouts[rng.integers(len(self._cutouts))])
+        return self._crop(rng, self._own)
+
+    def batch(self, rng: Generator) -> list[Tensor]:
+        """Stokes images [B, 3, H, W] and masks [B, 1, H, W]: the taught crops, and then rendered ones as they are."""
+        crops = [self._taught(rng) for _ in range(_TAUGHT)] + [self._crop(rng, self._rendered) for _ in range(_HELD)]
+        return [torch.stack(part) for part in zip(*crops, strict=True)]
+
+
+def _bounded(logits: Tensor) -> Tensor:
+    return logits.clamp(-_SUREST_LOGIT, _SUREST_LOGIT)
+
+
+def tune_witness(
+    model: PolS2M2, own: list[Scene], rendered: list[Scene], settings: TrainSettings, tuning: TuneSettings
+) -> None:
+    """Train the witness in place, on those of the user's scenes that have polarization and a mask."""
+    own = [scene for scene in own if scene.has_mask and scene.sensor.measures_polarization]
+    steps = min(tuning.witness_steps, settings.steps)
+    if model.witness is None or not (model.config.see_polarization and own and steps):
+        return
+    schedule, device = TrainSettings(steps=steps, learning_rate=_LEARNING_RATE), training_device()
+    witness = model.witness.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    earlier, optimizers = copy.deepcopy(witness).requires_grad_(False), optimizers_for(witness)
+    crops, rng = _Crops(own, rendered, parse_size(settings.crop, "crop"), tuning), np.random.default_rng(settings.seed)
+    with bfloat16_features(witness, device), bfloat16_features(earlier, device):
+        for step in trange(steps, desc="witness", mininterval=1):
+            stokes, glass = (part.to(device) for part in crops.batch(rng))
+            logits = witness.logits(stokes)
+            drift = _bounded(logits[_TAUGHT:]) - _bounded(earlier.logits(stokes[_TAUGHT:]))
+            loss = mask_loss(logits, glass, _OPAQUE_WEIGHT) + _HOLD * harm_loss(drift, glass[_TAUGHT:])
+            witness.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(witness.parameters(), _LARGEST_GRADIENT)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = schedule.learning_rate_at(step)
+                optimizer.step()
+    witness.zero_grad()
