@@ -20,6 +20,7 @@ from pol_stereo_ros.io.scenes import Scene, find_scenes
 from pol_stereo_ros.io.weights import load_weights, save_weights
 from pol_stereo_ros.network.prior import at_quarter_size, prior_picture
 from pol_stereo_ros.teaching import verdict
+from pol_stereo_ros.teaching.blends import Shares, blended
 from pol_stereo_ros.teaching.cutouts import cut_out, cutouts_of, pasted
 from pol_stereo_ros.teaching.lessons import MixedLessons
 from pol_stereo_ros.teaching.prior_tuning import tune_prior
@@ -166,6 +167,17 @@ def test_the_verdict_takes_no_trade_of_missing_depth_for_wrong_and_no_forgetting
     assert verdict.best(columns, "before") == "halfway"
 
 
+def test_a_blend_takes_each_half_of_the_network_its_own_share_of_the_way():
+    before, tuned = load_weights(bundled_weights()), load_weights(bundled_weights())
+    with torch.no_grad():
+        for parameter in tuned.parameters():
+            parameter += 1
+    blend = blended(before, tuned, Shares(spotting=0.9, rest=0.6))
+    for part, share in {"prior_head": 0.9, "witness": 0.9, "segmenter": 0.6, "matcher": 0.6}.items():
+        pairs = zip(getattr(blend, part).parameters(), getattr(before, part).parameters(), strict=True)
+        assert all(torch.allclose(new, old + share, atol=1e-4) for new, old in pairs)
+
+
 def richest(scenes):
     return max(find_scenes(scenes), key=lambda scene: scene.truth((256, 160))[1].sum())
 
@@ -188,7 +200,7 @@ def test_rendered_scenes_are_mixed_in_and_masks_alone_train_the_segmenter(drawn,
     rng = np.random.default_rng(0)
     own = [lesson for lesson in (lessons(rng, rng) for _ in range(60)) if lesson.segmenter_only]
     assert 35 <= len(own) <= 49
-    assert all(lesson.batch.match_px.isnan().all() for lesson in own)
+    assert all(lesson.batch.match_px.isnan().all() and lesson.relief_weight < 1 for lesson in own)
 
 
 def test_the_prior_learns_to_outvote_a_witness_that_denies_the_glass(drawn):

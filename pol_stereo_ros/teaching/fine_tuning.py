@@ -1,6 +1,5 @@
 """Fine-tuning that cannot quietly make things worse. The run's weights.safetensors is always the best known."""
 
-import copy
 import json
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -16,6 +15,7 @@ from ..network.model import PolS2M2
 from ..training import checkpoints
 from ..training.loop import TrainSettings, joined_team, optimizers_for, run_steps
 from . import splits, verdict
+from .blends import BLENDS, blended
 from .lessons import MixedLessons
 from .settings import TuneSettings
 from .spotting import SpottingJob, spotting_meanwhile
@@ -23,7 +23,7 @@ from .verdict import Marks
 
 FORMAT_VERSION = 1
 REPORT_NAME = "fine_tuning.json"
-_FILES = {name: f"{name}.safetensors" for name in ("before", "spotting", "halfway", "tuned")}
+_FILES = {name: f"{name}.safetensors" for name in ("before", "spotting", "tuned", *BLENDS)}
 _FILES["earlier"] = checkpoints.WEIGHTS_NAME  # what the run had kept, before it was resumed for more steps
 OUTPUT_NAMES = (checkpoints.STATE_NAME, REPORT_NAME, *_FILES.values())
 
@@ -48,15 +48,6 @@ def _held_out_before(folder: Path) -> list[str] | None:
 def _are_equal(first: PolS2M2, second: PolS2M2) -> bool:
     ours, theirs = first.state_dict(), second.state_dict()
     return first.config == second.config and all(torch.equal(ours[name], theirs[name]) for name in ours)
-
-
-def _halfway(first: PolS2M2, second: PolS2M2) -> PolS2M2:
-    """The mean of the weights before and after, which often keeps much of the gain and little of the loss."""
-    mean, theirs = copy.deepcopy(first), second.state_dict()
-    for name, tensor in mean.state_dict().items():
-        if tensor.is_floating_point():
-            tensor.lerp_(theirs[name], 0.5)
-    return mean
 
 
 @dataclass(frozen=True)
@@ -122,9 +113,11 @@ class _Run:
             model.prior_head, model.witness = spotting.prior_head, spotting.witness
         save_weights(self.folder / _FILES["tuned"], model)
         marks = {"before": before, "tuned": self._mark("tuned")}
-        if verdict.objection(before, marks["tuned"]):
-            save_weights(self.folder / _FILES["halfway"], _halfway(self._weights("before"), self._weights("tuned")))
-            marks["halfway"] = self._mark("halfway")
+        for name, shares in BLENDS.items():
+            if verdict.best(marks, "before") == "before":
+                blend = blended(self._weights("before"), self._weights("tuned"), shares)
+                save_weights(self.folder / _FILES[name], blend)
+                marks[name] = self._mark(name)
         if not any(_are_equal(self._weights("earlier"), self._weights(name)) for name in marks):
             marks["earlier"] = self._mark("earlier")
         kept = verdict.best(marks, "before")

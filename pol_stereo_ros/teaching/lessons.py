@@ -12,6 +12,9 @@ from ..training.loop import TrainSettings, draw_sensors
 from ..training.scene_cache import SceneCache
 from .settings import TuneSettings
 
+# A measured depth is too rough for the fine shape of glass, and at full weight it spoils what rendered scenes taught.
+_OWN_RELIEF_WEIGHT = 0.15
+
 
 def _path_of(scene: Scene, guided: bool) -> str:
     if scene.sensor.measures_polarization:
@@ -41,7 +44,7 @@ class MixedLessons:
 
     def __call__(self, common: np.random.Generator, own: np.random.Generator) -> Lesson:
         settings = self._settings
-        segmenter_only = settings.segmenter_only
+        segmenter_only, relief_weight = settings.segmenter_only, 1.0
         if common.random() < self._rendered_share:
             plain_share = 0 if segmenter_only and not self._guided else settings.plain_share
             sampler, sensors = self._rendered, draw_sensors(common, settings, plain_share, self._guided)
@@ -50,5 +53,6 @@ class MixedLessons:
             sensor, has_depth = self._kinds[number]
             sampler, sensors = self._own[number], [sensor] * settings.batch
             segmenter_only |= not has_depth
+            relief_weight = _OWN_RELIEF_WEIGHT
         batch = sampler.batch(own, parse_size(settings.crop, "crop"), sensors, not segmenter_only)
-        return Lesson(batch, sensors[0], segmenter_only)
+        return Lesson(batch, sensors[0], segmenter_only, relief_weight)

@@ -34,7 +34,7 @@ _MOST_PICTURES = 120  # of the user's scenes; there are as many of rendered ones
 _VIEWS_OF_A_SCENE = 6
 _PASTED_FOR_A_VIEW = 1.5  # pictures of its glass before rendered scenes
 _TAUGHT, _HELD = 3, 5  # pictures in a step
-_HOLD, _HOLD_SURFACES = 1.0, 4.0
+_HOLD, _HOLD_SURFACES = 1.5, 4.0
 
 
 @torch.no_grad()

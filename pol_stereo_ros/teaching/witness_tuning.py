@@ -20,12 +20,12 @@ from ..training.scene_cache import SceneCache
 from .cutouts import Cutout, cutouts_of, pasted
 from .settings import TuneSettings
 
-_LEARNING_RATE = 3e-3
+_LEARNING_RATE = 1e-3
 _LARGEST_GRADIENT = 5.0
-_TAUGHT, _HELD = 4, 2  # crops in a step
-_PASTED_SHARE = 0.75  # of the taught crops
+_TAUGHT, _HELD = 3, 3  # crops in a step
+_PASTED_SHARE = 0.67  # of the taught crops
 _OPAQUE_WEIGHT = 1.5
-_HOLD = 0.2
+_HOLD = 0.4
 _SUREST_LOGIT = 8.0
 
 

@@ -17,6 +17,7 @@ class Lesson(NamedTuple):
     batch: Batch
     sensor: str  # of the first crop, which chooses the path through the network for all
     segmenter_only: bool
+    relief_weight: float = 1.0
 
 
 # The first generator is the same in every process. It chooses the path, so that all have gradients for the same

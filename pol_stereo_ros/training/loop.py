@@ -176,6 +176,8 @@ def run_steps(
             # Batch statistics of a few crops are noisy: finish on the fixed ones that inference uses.
             model.train(step < settings.learn_norms * settings.steps)
             terms = _loss_terms(model, lesson, device)
+            if "relief" in terms:
+                terms["relief"] = lesson.relief_weight * terms["relief"]
             model.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
             if team.size > 1:

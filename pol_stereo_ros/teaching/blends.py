@@ -1,0 +1,26 @@
+"""Weights between the starting and the tuned ones, which often keep much of the gain and little of the loss."""
+
+import copy
+from typing import NamedTuple
+
+from ..network.model import PolS2M2
+
+
+class Shares(NamedTuple):
+    """How far weights go from the starting ones towards the tuned ones."""
+
+    spotting: float  # the prior's head and the witness
+    rest: float
+
+
+# Tried in turn until one is allowed.
+BLENDS = {"milder": Shares(0.95, 0.65), "halfway": Shares(0.5, 0.5)}
+_SPOTTING_PARTS = ("prior_head.", "witness.")
+
+
+def blended(before: PolS2M2, tuned: PolS2M2, shares: Shares) -> PolS2M2:
+    blend, theirs = copy.deepcopy(before), tuned.state_dict()
+    for name, tensor in blend.state_dict().items():
+        if tensor.is_floating_point():
+            tensor.lerp_(theirs[name], shares.spotting if name.startswith(_SPOTTING_PARTS) else shares.rest)
+    return blend
