@@ -14,20 +14,20 @@ from torch import Tensor
 from ..base.assets import bundled_weights
 from ..base.errors import InputError, other_format
 from ..network.config import PUBLISHED_SIZES, NetworkConfig
-from ..network.model import PolS2M2
+from ..network.model import SPOTTING_PARTS, PolS2M2
 from ..network.published import checkpoint as published
 from .files import write_atomically
 
 _log = logging.getLogger(__name__)
 FORMAT_VERSION = 2
 _IMPLIED_BY_VERSION: dict[int, dict[str, Any]] = {1: {"guided": False}, 2: {}}
-_COARSE_PARTS = ("witness.", "prior_head.")  # float16 is plenty for their rough opinions
 _KEY = "pol_stereo_ros"
 
 
 def save_weights(path: Path, model: PolS2M2) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
-    tensors |= {name: x.half() for name, x in tensors.items() if name.startswith(_COARSE_PARTS) and x.ndim > 1}
+    # float16 is plenty for the rough opinions of the prior and the witness.
+    tensors |= {name: x.half() for name, x in tensors.items() if name.startswith(SPOTTING_PARTS) and x.ndim > 1}
     metadata = {_KEY: json.dumps({"version": FORMAT_VERSION, "network": asdict(model.config)})}
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 

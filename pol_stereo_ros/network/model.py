@@ -15,6 +15,7 @@ from .segmenter import Segmentation, Segmenter
 from .witness import Witness
 
 SIZE_MULTIPLE = 32
+SPOTTING_PARTS = ("prior_head.", "witness.")  # how the names of their tensors begin
 
 
 def _or_silent(prior: Tensor | None, stokes: Tensor) -> Tensor:

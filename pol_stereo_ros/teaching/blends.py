@@ -3,7 +3,7 @@
 import copy
 from typing import NamedTuple
 
-from ..network.model import PolS2M2
+from ..network.model import SPOTTING_PARTS, PolS2M2
 
 
 class Shares(NamedTuple):
@@ -15,12 +15,11 @@ class Shares(NamedTuple):
 
 # Tried in turn until one is allowed.
 BLENDS = {"milder": Shares(0.95, 0.65), "halfway": Shares(0.5, 0.5)}
-_SPOTTING_PARTS = ("prior_head.", "witness.")
 
 
 def blended(before: PolS2M2, tuned: PolS2M2, shares: Shares) -> PolS2M2:
     blend, theirs = copy.deepcopy(before), tuned.state_dict()
     for name, tensor in blend.state_dict().items():
         if tensor.is_floating_point():
-            tensor.lerp_(theirs[name], shares.spotting if name.startswith(_SPOTTING_PARTS) else shares.rest)
+            tensor.lerp_(theirs[name], shares.spotting if name.startswith(SPOTTING_PARTS) else shares.rest)
     return blend

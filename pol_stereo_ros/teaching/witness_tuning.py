@@ -13,7 +13,7 @@ from ..io.scenes import Scene
 from ..network.model import PolS2M2
 from ..training.augment import photometric
 from ..training.crops import crop_of
-from ..training.loop import TrainSettings, optimizers_for, training_device
+from ..training.loop import LARGEST_GRADIENT, TrainSettings, optimizers_for, training_device
 from ..training.losses import harm_loss, mask_loss
 from ..training.precision import bfloat16_features
 from ..training.scene_cache import SceneCache
@@ -21,7 +21,6 @@ from .cutouts import Cutout, cutouts_of, pasted
 from .settings import TuneSettings
 
 _LEARNING_RATE = 1e-3
-_LARGEST_GRADIENT = 5.0
 _TAUGHT, _HELD = 3, 3  # crops in a step
 _PASTED_SHARE = 0.67  # of the taught crops
 _OPAQUE_WEIGHT = 1.5
@@ -79,7 +78,7 @@ def tune_witness(
             loss = mask_loss(logits, glass, _OPAQUE_WEIGHT) + _HOLD * harm_loss(drift, glass[_TAUGHT:])
             witness.zero_grad()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(witness.parameters(), _LARGEST_GRADIENT)
+            torch.nn.utils.clip_grad_norm_(witness.parameters(), LARGEST_GRADIENT)
             for optimizer in optimizers:
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate_at(step)
                 optimizer.step()

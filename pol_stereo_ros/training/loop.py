@@ -26,7 +26,7 @@ from .muon import Muon
 from .precision import bfloat16_features
 from .scene_cache import CACHE_BYTES, SceneCache
 
-_LARGEST_GRADIENT = 5.0
+LARGEST_GRADIENT = 5.0
 _LONGEST_WAIT = timedelta(hours=2)  # for the first process, which prepares a fine-tuning alone
 
 
@@ -182,7 +182,7 @@ def run_steps(
             torch.stack(list(terms.values())).sum().backward()
             if team.size > 1:
                 _average_gradients(model, team.size)
-            if not torch.nn.utils.clip_grad_norm_(model.parameters(), _LARGEST_GRADIENT).isfinite():
+            if not torch.nn.utils.clip_grad_norm_(model.parameters(), LARGEST_GRADIENT).isfinite():
                 raise InputError(f"training diverged at step {step + 1}: lower --learning-rate, and give a new --out")
             for optimizer in optimizers:
                 optimizer.param_groups[0]["lr"] = settings.learning_rate_at(step)
