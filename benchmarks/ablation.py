@@ -7,12 +7,12 @@ from pathlib import Path
 
 import torch
 
+from pol_stereo_ros.evaluation.depth import compare, figures
 from pol_stereo_ros.io.scenes import find_scenes
 from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.settings import StereoSettings
-from pol_stereo_ros.training.evaluation import compare, figures
 from pol_stereo_ros.training.loop import TrainSettings, train
 
 VARIANTS = {

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from pol_stereo_ros.base.assets import bundled_sample
-from pol_stereo_ros.benchmarking.frames import full_size_pair
-from pol_stereo_ros.benchmarking.timing import in_turns
+from pol_stereo_ros.evaluation.frames import full_size_pair
+from pol_stereo_ros.evaluation.timing import in_turns
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.settings import StereoSettings
 

@@ -5,9 +5,9 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+from pol_stereo_ros.evaluation.meshes import compare_meshes
 from pol_stereo_ros.io.meshes import read_mesh
 from pol_stereo_ros.reconstruction.job import reconstruct
-from pol_stereo_ros.reconstruction.metrics import compare_meshes
 from pol_stereo_ros.reconstruction.settings import ReconstructionSettings
 
 FULL = ReconstructionSettings()

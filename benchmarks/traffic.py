@@ -18,7 +18,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves
 
-from pol_stereo_ros.benchmarking.frames import full_size_pair
+from pol_stereo_ros.evaluation.frames import full_size_pair
 from pol_stereo_ros.io.weights import load_model, with_guidance
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.runtime.exporting import Graph, Runner

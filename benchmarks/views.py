@@ -14,9 +14,9 @@ from scipy.spatial.transform import Rotation
 from tqdm import trange
 
 from pol_stereo_ros import StereoPipeline, StereoSettings
+from pol_stereo_ros.evaluation.objects import ObjectErrors, compare_objects, object_figures
 from pol_stereo_ros.io.scenes import Scene
 from pol_stereo_ros.objects.finding import GlassObjects
-from pol_stereo_ros.objects.scoring import ObjectErrors, compare_objects, object_figures
 from pol_stereo_ros.objects.settings import TrackingSettings
 from pol_stereo_ros.objects.shapes import pose_from
 from pol_stereo_ros.objects.tracking import Tracker

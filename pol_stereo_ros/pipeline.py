@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from .base.options import parse_size
-from .checks.coverage import check_coverage
-from .checks.findings import Finding, Level
+from .diagnostics.coverage import check_coverage
+from .diagnostics.findings import Finding, Level
 from .geometry.camera import Camera
 from .geometry.pair import RectifiedPair
 from .network.model import PolS2M2

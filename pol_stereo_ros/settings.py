@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from .base.errors import InputError
 from .base.options import option, parse_size
-from .checks.settings import CheckSettings
+from .calibration.settings import CheckSettings
 from .objects.settings import ObjectSettings
 from .polarization.sensor import SensorSettings
 

@@ -13,10 +13,10 @@ from bench import open_bench
 from scipy.spatial.transform import Rotation
 from support import mosaic, quantized
 
-from pol_stereo_ros.checks.findings import Level
-from pol_stereo_ros.checks.sensor_setup import work_out_sensor
-from pol_stereo_ros.checks.sheet import angle_deg, find_sheets, fit_gamma
 from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.diagnostics.findings import Level
+from pol_stereo_ros.diagnostics.sensor_setup import work_out_sensor
+from pol_stereo_ros.diagnostics.sheet import angle_deg, find_sheets, fit_gamma
 from pol_stereo_ros.io.calibration import read_calibration, write_camera
 from pol_stereo_ros.io.files import read_image, write_image
 from pol_stereo_ros.polarization.sensor import SensorSettings

@@ -9,10 +9,10 @@ import pytest
 import torch
 from support import cameras, quantized, texture, wall
 
-from pol_stereo_ros.checks import monitor, sharpening
-from pol_stereo_ros.checks.findings import Level, RigError, WithheldPairError
-from pol_stereo_ros.checks.mosaic import check_mosaic
-from pol_stereo_ros.checks.rotation import rotation, turned
+from pol_stereo_ros.calibration import monitor, sharpening
+from pol_stereo_ros.calibration.rotation import rotation, turned
+from pol_stereo_ros.diagnostics.findings import Level, RigError, WithheldPairError
+from pol_stereo_ros.diagnostics.mosaic import check_mosaic
 from pol_stereo_ros.io.calibration import read_calibration
 from pol_stereo_ros.io.files import read_image
 from pol_stereo_ros.polarization.sensor import SensorSettings

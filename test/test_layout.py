@@ -11,9 +11,9 @@ import pol_stereo_ros
 PACKAGE = Path(pol_stereo_ros.__file__).parent
 # Each may import only those after it.
 ORDER = [
-    *("__main__", "__init__", "cli", "ros", "benchmarking", "teaching", "training", "reconstruction", "simulation"),
-    *("pipeline", "stereo", "settings", "objects", "checks", "runtime", "io", "network", "geometry"),
-    *("polarization", "base"),
+    *("__main__", "__init__", "cli", "ros", "training", "evaluation", "reconstruction", "simulation"),
+    *("pipeline", "stereo", "settings", "grasping", "objects", "calibration", "diagnostics"),
+    *("runtime", "io", "network", "geometry", "polarization", "base"),
 ]
 
 

@@ -7,9 +7,9 @@ import pytest
 import trimesh
 from table import BOTTLE, BOWL, GOBLET, LYING_BOTTLE, TUMBLER, Table, at, rig_at
 
+from pol_stereo_ros.evaluation.objects import chamfer_m, judge_grasp
 from pol_stereo_ros.objects.finding import GlassObjects
 from pol_stereo_ros.objects.glass import Grasp
-from pol_stereo_ros.objects.scoring import chamfer_m, judge_grasp
 from pol_stereo_ros.objects.settings import ObjectSettings
 from pol_stereo_ros.objects.shapes import Cuboid, pose_from
 from pol_stereo_ros.objects.warming import warm_up

@@ -22,7 +22,7 @@ from table import BOTTLE, TUMBLER, Table, at, pose_of, rig_at
 from visualization_msgs.msg import MarkerArray
 
 from pol_stereo_ros.base.assets import asset
-from pol_stereo_ros.objects.scoring import chamfer_m
+from pol_stereo_ros.evaluation.objects import chamfer_m
 from pol_stereo_ros.objects.shapes import Mesh
 from pol_stereo_ros.ros.poses import pose_message
 from pol_stereo_ros.ros.processes import node_process

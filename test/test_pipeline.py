@@ -7,7 +7,7 @@ import torch
 from support import cameras, quantized, texture, wall
 
 from pol_stereo_ros import InputError
-from pol_stereo_ros.checks.findings import Level, describe
+from pol_stereo_ros.diagnostics.findings import Level, describe
 from pol_stereo_ros.io.scenes import Scene
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.settings import StereoSettings

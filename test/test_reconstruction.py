@@ -15,13 +15,13 @@ from pebble import change_poses
 
 from pol_stereo_ros.base.errors import InputError
 from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.evaluation.meshes import compare_meshes
 from pol_stereo_ros.geometry.posed_camera import PosedCamera
 from pol_stereo_ros.io.meshes import read_mesh, write_mesh
 from pol_stereo_ros.reconstruction import fitting, job
 from pol_stereo_ros.reconstruction.hull import find_bounds
 from pol_stereo_ros.reconstruction.job import reconstruct
 from pol_stereo_ros.reconstruction.layouts import read_subject
-from pol_stereo_ros.reconstruction.metrics import compare_meshes
 from pol_stereo_ros.reconstruction.objective import objective
 from pol_stereo_ros.reconstruction.progress import Progress
 from pol_stereo_ros.reconstruction.settings import ReconstructionSettings

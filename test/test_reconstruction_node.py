@@ -23,10 +23,10 @@ from visualization_msgs.msg import Marker
 
 from pol_stereo_ros.base.assets import asset
 from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.evaluation.meshes import compare_meshes
 from pol_stereo_ros.io.meshes import read_mesh
 from pol_stereo_ros.io.scans import read_view, view_folders
 from pol_stereo_ros.reconstruction.layouts import read_viewpoints
-from pol_stereo_ros.reconstruction.metrics import compare_meshes
 from pol_stereo_ros.ros.messages import image_message
 from pol_stereo_ros.ros.poses import interpolated, pose_message
 from pol_stereo_ros.ros.processes import node_process

@@ -19,16 +19,16 @@ from pol_stereo_ros.io.files import read_image
 from pol_stereo_ros.io.scenes import Scene, find_scenes
 from pol_stereo_ros.io.weights import load_weights, save_weights
 from pol_stereo_ros.network.prior import at_quarter_size, prior_picture
-from pol_stereo_ros.teaching import verdict
-from pol_stereo_ros.teaching.blends import Shares, blended
-from pol_stereo_ros.teaching.cutouts import cut_out, cutouts_of, pasted
-from pol_stereo_ros.teaching.lessons import MixedLessons
-from pol_stereo_ros.teaching.prior_tuning import tune_prior
-from pol_stereo_ros.teaching.settings import TuneSettings
-from pol_stereo_ros.teaching.splits import scene_name, split_own
-from pol_stereo_ros.teaching.twin_checks import check_twin
-from pol_stereo_ros.teaching.verdict import Marks
-from pol_stereo_ros.teaching.witness_tuning import tune_witness
+from pol_stereo_ros.training.fine_tuning import verdict
+from pol_stereo_ros.training.fine_tuning.batches import MixedLessons
+from pol_stereo_ros.training.fine_tuning.cutouts import cut_out, cutouts_of, pasted
+from pol_stereo_ros.training.fine_tuning.interpolation import Shares, blended
+from pol_stereo_ros.training.fine_tuning.prior_tuning import tune_prior
+from pol_stereo_ros.training.fine_tuning.settings import TuneSettings
+from pol_stereo_ros.training.fine_tuning.splits import scene_name, split_own
+from pol_stereo_ros.training.fine_tuning.twin_checks import check_twin
+from pol_stereo_ros.training.fine_tuning.verdict import Marks
+from pol_stereo_ros.training.fine_tuning.witness_tuning import tune_witness
 from pol_stereo_ros.training.loop import TrainSettings
 from pol_stereo_ros.training.scene_cache import load_scene
 

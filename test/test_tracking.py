@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from table import BOTTLE, GOBLET, TUMBLER, Table, at, pose_of, rig_at
 
+from pol_stereo_ros.evaluation.objects import judge_grasp
 from pol_stereo_ros.objects.finding import GlassObjects
-from pol_stereo_ros.objects.scoring import judge_grasp
 from pol_stereo_ros.objects.settings import ObjectSettings, TrackingSettings
 from pol_stereo_ros.objects.tracking import Tracker
 from pol_stereo_ros.simulation.shapes import box

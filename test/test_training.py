@@ -14,6 +14,7 @@ from torch.utils._pytree import tree_map_only
 from pol_stereo_ros.base.assets import bundled_weights
 from pol_stereo_ros.base.errors import InputError
 from pol_stereo_ros.cli.main import main
+from pol_stereo_ros.evaluation.depth import reliability
 from pol_stereo_ros.geometry.occlusion import hidden_from_right
 from pol_stereo_ros.io.scenes import find_scenes
 from pol_stereo_ros.io.weights import load_weights
@@ -23,7 +24,6 @@ from pol_stereo_ros.training import checkpoints, data, loop
 from pol_stereo_ros.training.augment import with_sheen
 from pol_stereo_ros.training.checkpoints import STATE_NAME, WEIGHTS_NAME
 from pol_stereo_ros.training.collage import collage
-from pol_stereo_ros.training.evaluation import reliability
 from pol_stereo_ros.training.losses import losses
 
 RELEASED = Path(__file__).parent / "released/0.2.0"

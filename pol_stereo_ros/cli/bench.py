@@ -4,7 +4,7 @@ import importlib.util
 import json
 from argparse import ArgumentParser, Namespace
 
-from ..benchmarking.report import BenchSettings, measure
+from ..evaluation.speed import BenchSettings, measure
 from ..settings import StereoSettings
 from .flags import add_flags, from_flags
 

@@ -13,9 +13,9 @@ from scipy.spatial.transform import Rotation
 
 from ..base.errors import InputError
 from ..base.options import parse_size
-from ..checks.findings import SIDES, Finding, Level, RigError, WithheldPairError
-from ..checks.registry import check_raw_frames
-from ..checks.sensor_setup import SensorSetup, work_out_sensor
+from ..diagnostics.findings import SIDES, Finding, Level, RigError, WithheldPairError
+from ..diagnostics.registry import check_raw_frames
+from ..diagnostics.sensor_setup import SensorSetup, work_out_sensor
 from ..io.buffers import decode_image
 from ..io.calibration import write_camera
 from ..io.files import write_image

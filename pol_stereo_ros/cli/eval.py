@@ -9,17 +9,17 @@ from typing import Any
 from tqdm import tqdm
 
 from ..base.errors import InputError
+from ..evaluation.depth import figures
+from ..evaluation.meshes import compare_meshes
+from ..evaluation.objects import compare_objects, object_figures
+from ..evaluation.scene_scorer import SceneScorer
 from ..io.files import write_image
 from ..io.meshes import read_mesh
 from ..io.outputs import own_outputs
 from ..io.scenes import Scene
-from ..objects.scoring import compare_objects, object_figures
 from ..reconstruction.layouts import read_viewpoints
-from ..reconstruction.metrics import compare_meshes
 from ..settings import StereoSettings
-from ..training.evaluation import figures
 from ..training.scene_checks import checked_scenes
-from ..training.scene_scorer import SceneScorer
 from .flags import add_flags, from_flags
 
 _FIGURES_NAME = "figures.json"

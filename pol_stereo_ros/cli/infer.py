@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..base.errors import InputError
-from ..checks.findings import raise_errors
+from ..diagnostics.findings import raise_errors
 from ..io.buffers import decode_image
 from ..io.outputs import staged_outputs
 from ..io.recordings import BagSettings, bag_pairs

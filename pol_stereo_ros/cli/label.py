@@ -13,8 +13,8 @@ from ..io.recordings import BagSettings
 from ..pipeline import StereoPipeline
 from ..polarization.sensor import SensorSettings
 from ..settings import StereoSettings
-from ..teaching.labelling import Labeller
-from ..teaching.takes import find_recordings
+from ..training.fine_tuning.labelling import Labeller
+from ..training.fine_tuning.takes import find_recordings
 from .flags import add_flags, from_flags
 
 _SETTINGS = (*(declared.name for declared in fields(SensorSettings)), "working_size", "weights", "check_rig")

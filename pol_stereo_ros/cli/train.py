@@ -15,9 +15,9 @@ from ..io.outputs import own_outputs
 from ..io.weights import load_model, with_guidance
 from ..network.config import PUBLISHED_SIZES, NetworkConfig
 from ..network.model import PolS2M2
-from ..teaching.fine_tuning import OUTPUT_NAMES, REPORT_NAME, began_without_safeguards, fine_tune
-from ..teaching.settings import PUBLISHED_LEARNING_RATE, TUNING_DEFAULTS, TuneSettings
 from ..training.checkpoints import STATE_NAME, WEIGHTS_NAME, config_to_resume
+from ..training.fine_tuning.run import OUTPUT_NAMES, REPORT_NAME, began_without_safeguards, fine_tune
+from ..training.fine_tuning.settings import PUBLISHED_LEARNING_RATE, TUNING_DEFAULTS, TuneSettings
 from ..training.loop import TrainSettings, train
 from ..training.scene_checks import checked_scenes
 from .flags import add_flags, from_flags

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+TOLERANCE_PX = 2.0  # confidence is the probability of an error within this
+
 
 class MatcherOutput(NamedTuple):
     """For the left view."""

@@ -15,7 +15,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from ..base.errors import InputError
-from ..checks.findings import WithheldPairError
+from ..diagnostics.findings import WithheldPairError
 from ..geometry.camera import Camera
 from ..io.buffers import camera_from_info, decode_image, same_pixels, stamp_ns
 from ..io.files import ANGLE_NAMES, stack_angles

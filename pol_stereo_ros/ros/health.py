@@ -8,7 +8,7 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from ..checks.findings import Finding, Level, describe
+from ..diagnostics.findings import Finding, Level, describe
 
 _REPEAT_S = 10.0
 _WINDOW_S = 5.0

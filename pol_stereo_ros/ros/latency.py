@@ -18,8 +18,8 @@ from std_msgs.msg import Header
 
 from ..base.assets import asset
 from ..base.errors import InputError
-from ..benchmarking.frames import full_size_pair
-from ..benchmarking.timing import Spread, spread
+from ..evaluation.frames import full_size_pair
+from ..evaluation.timing import Spread, spread
 from ..io.buffers import encode_image, stamp_ns
 from .messages import buffer_message, info_message
 from .outputs import POLARIZATION, STEREO, TRACKED

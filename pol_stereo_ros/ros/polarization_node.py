@@ -8,7 +8,7 @@ import numpy as np
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from ..checks.levels import check_exposure
+from ..diagnostics.levels import check_exposure
 from ..io.pictures import as_bytes, overlay_picture
 from ..polarization.stokes import default_device
 from ..polarization.view import PolarizationView

@@ -10,7 +10,7 @@ from std_msgs.msg import Bool, Header
 from std_srvs.srv import Trigger
 
 from ..base.errors import InputError, one_line
-from ..checks.findings import SIDES, Finding, Level, RigError, WithheldPairError, raise_errors
+from ..diagnostics.findings import SIDES, Finding, Level, RigError, WithheldPairError, raise_errors
 from ..geometry.pair import RectifiedPair
 from ..io.calibration import write_camera
 from ..io.recordings import Cameras

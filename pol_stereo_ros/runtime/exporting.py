@@ -24,6 +24,8 @@ Shapes = Mapping[str, Sequence[int]]  # by the input's name
 @functools.cache
 def source_files(patterns: tuple[str, ...]) -> dict[Path, bytes]:
     """The checksum of each of the package's files that match."""
+    if missing := [pattern for pattern in patterns if not any(_PACKAGE.glob(pattern))]:
+        raise FileNotFoundError(f"a cache key names source files that do not exist: {missing}")
     paths = sorted({path for pattern in patterns for path in _PACKAGE.glob(pattern)})
     return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..checks.findings import Finding
+from ..diagnostics.findings import Finding
 from ..geometry.cloud import cropped, parse_box, points_from_depth
 from ..geometry.pair import RectifiedPair
 from ..geometry.rig import StereoRig

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..checks.monitor import RigMonitor
-from ..checks.rotation import rotation
+from ..calibration.monitor import RigMonitor
+from ..calibration.rotation import rotation
 from ..geometry.camera import Camera
 from ..geometry.pair import RectifiedPair
 from .frontend import Frontend

@@ -8,13 +8,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..geometry.surfaces import Surface
-from ..network.output import MatcherOutput
+from ..network.output import TOLERANCE_PX, MatcherOutput
 from ..network.segmenter import Segmentation
 from ..network.sinkhorn import look_up
 from .data import Batch
 from .part_losses import part_losses
 
-TOLERANCE_PX = 2.0  # confidence is the probability of an error within this
 _LEEWAY_QUANTILE = 0.98
 _GLASS_WEIGHT = 2.5
 _OBSTACLE_WEIGHT = 4.0  # thin things near the lens have few pixels, and an arm hits them all the same

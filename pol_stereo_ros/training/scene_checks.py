@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from ..base.errors import InputError
-from ..checks.findings import Level
-from ..checks.mosaic import check_mosaic
+from ..diagnostics.findings import Level
+from ..diagnostics.mosaic import check_mosaic
 from ..io.files import decode_file, read_mask
 from ..io.scenes import DESCRIPTION_NAME, Scene, find_scenes
 from ..polarization.sensor import SensorSettings

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..diagnostics.findings import Finding, Level, RigError, WithheldPairError, describe, raise_errors
+from ..diagnostics.registry import check_raw_frames
+from ..diagnostics.streams import Changes
 from ..geometry.pair import RectifiedPair
 from ..polarization.sensor import SensorSettings
 from .alignment import SWAPPED, Alignment, check_alignment
 from .correction import Correction
-from .findings import Finding, Level, RigError, WithheldPairError, describe, raise_errors
 from .matches import grey_views
-from .registry import check_raw_frames
-from .streams import Changes
 
 Rectify = Callable[[Sequence[np.ndarray], np.ndarray], RectifiedPair]  # from both frames, and the right view's turn
 _TIME_SHARE = 0.03  # that routine checks may take

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from ..geometry.pair import RectifiedPair
-from ..pipeline import StereoPipeline
-from ..polarization.stokes import StokesImage
+from ...geometry.pair import RectifiedPair
+from ...pipeline import StereoPipeline
+from ...polarization.stokes import StokesImage
 
 _AGREEMENT_PX = 1.0
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ..base.errors import InputError
+from ...base.errors import InputError
 from .twin_truth import blurred, change, grown, has_detail, large_parts
 
 _MOST_DRIFT_PX = 0.6

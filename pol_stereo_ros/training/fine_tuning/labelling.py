@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.errors import InputError
-from ..geometry.pair import RectifiedPair
-from ..io.calibration import Cameras
-from ..io.files import write_image
-from ..io.outputs import staged_outputs
-from ..io.pictures import depth_picture, depth_span_m, grey_picture, overlay_picture, sheet
-from ..io.recordings import BagSettings
-from ..io.scenes import write_frames, write_other_takes, write_truth
-from ..pipeline import StereoPipeline
-from ..polarization.view import PolarizationView
+from ...base.errors import InputError
+from ...geometry.pair import RectifiedPair
+from ...io.calibration import Cameras
+from ...io.files import write_image
+from ...io.outputs import staged_outputs
+from ...io.pictures import depth_picture, depth_span_m, grey_picture, overlay_picture, sheet
+from ...io.recordings import BagSettings
+from ...io.scenes import write_frames, write_other_takes, write_truth
+from ...pipeline import StereoPipeline
+from ...polarization.view import PolarizationView
 from .takes import Take, read_take, take_path
 from .twin_checks import check_still, check_twin
 from .twin_truth import true_disparity_px, twin_mask

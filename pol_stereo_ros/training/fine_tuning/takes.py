@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..base.errors import InputError
-from ..io.bags import is_bag
-from ..io.buffers import decode_image
-from ..io.calibration import Cameras
-from ..io.recordings import BagSettings, bag_pairs, bag_topics, folder_pairs
-from ..polarization.sensor import SensorSettings
+from ...base.errors import InputError
+from ...io.bags import is_bag
+from ...io.buffers import decode_image
+from ...io.calibration import Cameras
+from ...io.recordings import BagSettings, bag_pairs, bag_topics, folder_pairs
+from ...polarization.sensor import SensorSettings
 
 _BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 

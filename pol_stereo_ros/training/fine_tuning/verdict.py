@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from ..io.scenes import Scene
-from ..settings import StereoSettings
-from ..training.evaluation import figures
-from ..training.scene_scorer import SceneScorer
+from ...evaluation.depth import figures
+from ...evaluation.scene_scorer import SceneScorer
+from ...io.scenes import Scene
+from ...settings import StereoSettings
 from .settings import TuneSettings
 
 Faults = dict[str, float]  # each is a share, and lower is better

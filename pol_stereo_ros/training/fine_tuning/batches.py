@@ -4,12 +4,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..base.options import parse_size
-from ..io.scenes import Scene
-from ..training.data import CropSampler
-from ..training.feeding import Lesson
-from ..training.loop import TrainSettings, draw_sensors
-from ..training.scene_cache import SceneCache
+from ...base.options import parse_size
+from ...io.scenes import Scene
+from ..data import CropSampler
+from ..feeding import Lesson
+from ..loop import TrainSettings, draw_sensors
+from ..scene_cache import SceneCache
 from .settings import TuneSettings
 
 # A measured depth is too rough for the fine shape of glass, and at full weight it spoils what rendered scenes taught.

@@ -15,7 +15,7 @@ from ..polarization.view import PolarizationView
 from ..settings import StereoSettings
 from ..stereo.result import StereoResult
 from ..stereo.segmenting import Segmenting
-from .evaluation import Errors, compare, compare_masks, comparison_sheet, mask_sheet, sgbm_depth_m
+from .depth import Errors, compare, compare_masks, comparison_sheet, mask_sheet, sgbm_depth_m
 
 
 class ScoredScene(NamedTuple):

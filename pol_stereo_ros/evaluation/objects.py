@@ -10,11 +10,11 @@ from scipy.spatial import cKDTree
 
 from ..io.files import read_image
 from ..io.meshes import read_named_meshes
-from .finding import GlassObjects
-from .glass import Glass, Grasp
-from .gripper import Gripper
-from .settings import GripperSettings
-from .shapes import Mesh
+from ..objects.finding import GlassObjects
+from ..objects.glass import Glass, Grasp
+from ..objects.gripper import Gripper
+from ..objects.settings import GripperSettings
+from ..objects.shapes import Mesh
 
 _MIN_TRUE_PX = 150
 _SAMPLES, _QUERIES = 60_000, 6000

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..base.options import Options, option, parse_size
-from ..settings import StereoSettings
+from ...base.options import Options, option, parse_size
+from ...settings import StereoSettings
 
 # In place of `TrainSettings`' own, which suit a run from scratch.
 TUNING_DEFAULTS = {"steps": 700, "learning_rate": 4e-4, "learn_norms": 0.0}

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import torch
 from torch import multiprocessing
 
-from ..base.errors import InputError, one_line
-from ..io.scenes import Scene
-from ..io.weights import load_weights, save_weights
-from ..training.loop import TrainSettings
+from ...base.errors import InputError, one_line
+from ...io.scenes import Scene
+from ...io.weights import load_weights, save_weights
+from ..loop import TrainSettings
 from .prior_tuning import tune_prior
 from .settings import TuneSettings
 from .witness_tuning import tune_witness

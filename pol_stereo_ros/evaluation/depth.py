@@ -9,9 +9,9 @@ import torch
 from ..geometry.occlusion import hidden_from_right
 from ..geometry.pair import RectifiedPair
 from ..io.pictures import as_bytes, depth_picture, depth_span_m, grey_picture, overlay_picture, sheet
+from ..network.output import TOLERANCE_PX
 from ..polarization.view import PolarizationView
 from ..stereo.result import StereoResult
-from .losses import TOLERANCE_PX
 
 _WRONG_MM = 30
 _SGBM_SPAN_PX = 176

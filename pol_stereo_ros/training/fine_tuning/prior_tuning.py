@@ -14,18 +14,18 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import trange
 
-from ..base.options import parse_size
-from ..io.backbone import load_backbone
-from ..io.scenes import Scene
-from ..network.model import PolS2M2
-from ..network.witness import Witness
-from ..polarization.stokes import compute_stokes
-from ..runtime.graph import padded_shape
-from ..training.loop import TrainSettings, training_device
-from ..training.losses import harm_loss
-from ..training.prior_head import Examples, features_of, jittered, reader_logits
-from ..training.prior_pictures import Picture, from_view
-from ..training.scene_cache import load_scene
+from ...base.options import parse_size
+from ...io.backbone import load_backbone
+from ...io.scenes import Scene
+from ...network.model import PolS2M2
+from ...network.witness import Witness
+from ...polarization.stokes import compute_stokes
+from ...runtime.graph import padded_shape
+from ..loop import TrainSettings, training_device
+from ..losses import harm_loss
+from ..prior_head import Examples, features_of, jittered, reader_logits
+from ..prior_pictures import Picture, from_view
+from ..scene_cache import load_scene
 from .cutouts import Cutout, cutouts_of, pasted
 from .settings import TuneSettings
 

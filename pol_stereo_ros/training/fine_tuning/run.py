@@ -7,18 +7,18 @@ from pathlib import Path
 
 import torch
 
-from ..base.errors import InputError, other_format
-from ..io.files import write_atomically
-from ..io.scenes import Scene
-from ..io.weights import load_weights, save_weights
-from ..network.model import PolS2M2
-from ..training import checkpoints
-from ..training.loop import TrainSettings, joined_team, optimizers_for, run_steps
+from ...base.errors import InputError, other_format
+from ...io.files import write_atomically
+from ...io.scenes import Scene
+from ...io.weights import load_weights, save_weights
+from ...network.model import PolS2M2
+from .. import checkpoints
+from ..loop import TrainSettings, joined_team, optimizers_for, run_steps
 from . import splits, verdict
-from .blends import BLENDS, blended
-from .lessons import MixedLessons
+from .batches import MixedLessons
+from .interpolation import BLENDS, blended
+from .segmentation import SpottingJob, spotting_meanwhile
 from .settings import TuneSettings
-from .spotting import SpottingJob, spotting_meanwhile
 from .verdict import Marks
 
 FORMAT_VERSION = 1

@@ -3,7 +3,7 @@
 import copy
 from typing import NamedTuple
 
-from ..network.model import SPOTTING_PARTS, PolS2M2
+from ...network.model import SPOTTING_PARTS, PolS2M2
 
 
 class Shares(NamedTuple):

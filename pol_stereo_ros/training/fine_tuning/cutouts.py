@@ -12,8 +12,8 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional
 
-from ..io.scenes import Scene
-from ..stereo.frontend import Frontend, frame_size_px
+from ...io.scenes import Scene
+from ...stereo.frontend import Frontend, frame_size_px
 from .twin_truth import blurred
 
 _MOST_CUTOUTS = 40

@@ -8,15 +8,15 @@ from numpy.random import Generator
 from torch import Tensor
 from tqdm import trange
 
-from ..base.options import parse_size
-from ..io.scenes import Scene
-from ..network.model import PolS2M2
-from ..training.augment import photometric
-from ..training.crops import crop_of
-from ..training.loop import LARGEST_GRADIENT, TrainSettings, optimizers_for, training_device
-from ..training.losses import harm_loss, mask_loss
-from ..training.precision import bfloat16_features
-from ..training.scene_cache import SceneCache
+from ...base.options import parse_size
+from ...io.scenes import Scene
+from ...network.model import PolS2M2
+from ..augment import photometric
+from ..crops import crop_of
+from ..loop import LARGEST_GRADIENT, TrainSettings, optimizers_for, training_device
+from ..losses import harm_loss, mask_loss
+from ..precision import bfloat16_features
+from ..scene_cache import SceneCache
 from .cutouts import Cutout, cutouts_of, pasted
 from .settings import TuneSettings
 

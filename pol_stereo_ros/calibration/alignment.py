@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..diagnostics.findings import Finding, Level
 from .correction import MAX_SIGMA_DEG, Correction
-from .findings import Finding, Level
 from .matches import GreyView, Matches, find_matches, find_rough_matches
 from .rotation import AXES, MIN_MATCHES, fit_turn, misfit_px, turned, vertical_errors_px
 from .sharpening import sharpened

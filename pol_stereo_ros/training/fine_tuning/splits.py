@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from tqdm.contrib.concurrent import thread_map
 
-from ..base.errors import InputError
-from ..io.scenes import Scene
-from ..simulation.dataset import SceneSettings, render_scene
-from ..training.scene_checks import checked_scenes
+from ...base.errors import InputError
+from ...io.scenes import Scene
+from ...simulation.dataset import SceneSettings, render_scene
+from ..scene_checks import checked_scenes
 
 _MOST_HELD_OUT = 24
 _RENDERED_JUDGES, _RENDERED_LEARNT = 16, 80

@@ -1,1 +1,0 @@
-"""Timing the pipeline, beside what a user would run instead."""

@@ -1,0 +1,1 @@
+"""Accuracy against a truth, and speed beside what a user would run instead."""
