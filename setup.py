@@ -21,6 +21,7 @@ setup(
         *((f"share/{NAME}/{folder}", sorted(glob(f"{folder}/*.*"))) for folder in SHARED),
     ],
     install_requires=[  # requirements-ros.txt lists them too
+        "coverage>=7.6.1",  # Numba cannot be imported beside an older one, which Ubuntu's colcon brings
         "huggingface_hub>=0.23",
         "mcap>=1.2",
         "numba>=0.59",

@@ -28,3 +28,9 @@ def test_a_ros_install_gets_every_required_library(declared, request):
 
 def test_both_manifests_give_one_version(declared):
     assert ElementTree.parse("package.xml").findtext("version") == declared["version"]
+
+
+@pytest.mark.parametrize("ubuntus", ["6.2", "7.4.4"])
+def test_ubuntus_coverage_which_breaks_numba_is_replaced(declared, ubuntus):
+    required = {x.name: x for x in map(Requirement, declared["install_requires"])}
+    assert not required["coverage"].specifier.contains(ubuntus)
