@@ -4,43 +4,59 @@ import hashlib
 from pathlib import Path
 
 import safetensors.torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from ..base.errors import InputError
+from ..base.hub import hub_file
 from ..network.backbone import Backbone, backbone_from
 from ..network.model import PolS2M2
 from ..network.prior import Prior
 
-REPOSITORY, FILE_NAME = "facebook/dinov2-small", "model.safetensors"
+REPOSITORY = "facebook/dinov2-small"
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+FILE_NAME = "model.safetensors"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+_URL = f"https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{FILE_NAME}"
+_BY_HAND = "save it on another machine, copy it here, and set prior_folder to its folder"
+
+
+def _is_intact(path: Path) -> bool:
+    return hashlib.sha256(path.read_bytes()).hexdigest() == SHA256
+
+
+def _users_copy(folder: str) -> Path:
+    path = Path(folder).expanduser() / FILE_NAME
+    if not path.is_file():
+        raise InputError(f"prior_folder {folder} holds no {FILE_NAME}: copy it from {_URL}")
+    if not _is_intact(path):
+        raise InputError(f"{path} is damaged, or is not {REPOSITORY}'s {FILE_NAME}: replace it with {_URL}")
+    return path
+
+
+def _cached_copy() -> Path:
+    try:
+        path = hub_file(REPOSITORY, FILE_NAME, REVISION)
+    except InputError as error:
+        raise InputError(
+            f"cannot download the prior ({error}): {_BY_HAND}; or set prior to false, which misses much real glass"
+        ) from None
+    if _is_intact(path):
+        return path
+    try:
+        path = hub_file(REPOSITORY, FILE_NAME, REVISION, replace=True)
+    except InputError as error:
+        raise InputError(f"the cached prior is damaged, and cannot be downloaded again ({error}): {_BY_HAND}") from None
+    if not _is_intact(path):
+        raise InputError(f"the prior arrives damaged from {_URL}: {_BY_HAND}")
+    return path
 
 
 def backbone_path(folder: str = "") -> Path:
-    """The file in `folder`, or else in Hugging Face's cache, to which the first use downloads it."""
-    if folder:
-        path = Path(folder).expanduser() / FILE_NAME
-        if not path.is_file():
-            raise InputError(f"prior_folder {folder} holds no {FILE_NAME}: copy it from huggingface.co/{REPOSITORY}")
-        return path
-    # The cache is asked first, so that a robot without a network never waits for one.
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE_NAME), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(REPOSITORY, FILE_NAME))
-    except Exception as error:  # its errors share no base class across versions
-        raise InputError(
-            f"cannot download the prior ({type(error).__name__}): on another machine, save "
-            f"https://huggingface.co/{REPOSITORY}/resolve/main/{FILE_NAME}, copy it here, and set prior_folder "
-            "to its folder; or set prior to false, which misses much real glass"
-        ) from None
+    """The checked file in `folder`, or else in Hugging Face's cache, where a missing or damaged one is downloaded."""
+    return _users_copy(folder) if folder else _cached_copy()
 
 
 def load_backbone(folder: str = "") -> Backbone:
-    path = backbone_path(folder)
-    stored = path.read_bytes()
-    if hashlib.sha256(stored).hexdigest() != SHA256:
-        raise InputError(f"{path} is damaged, or is not {REPOSITORY}'s {FILE_NAME}: delete it and download it again")
-    return backbone_from(safetensors.torch.load(stored))
+    return backbone_from(safetensors.torch.load_file(backbone_path(folder)))
 
 
 def load_prior(model: PolS2M2, folder: str = "") -> Prior | None:

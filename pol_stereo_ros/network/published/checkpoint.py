@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from ...base.errors import InputError
+from ...base.hub import hub_file
 from ..config import PUBLISHED_SIZES, NetworkConfig
 
 HUB_REPOSITORY = "minimok/s2m2"
@@ -89,12 +89,9 @@ def download(size: str) -> Path:
     """The checkpoint of a size, from the Hugging Face cache or else from the hub."""
     name = "CH{}NTR{}.pth".format(*PUBLISHED_SIZES[size])
     try:
-        return Path(hf_hub_download(HUB_REPOSITORY, name))
-    except Exception as error:  # its errors share no base class across versions
-        raise InputError(
-            f"cannot fetch {name} from huggingface.co/{HUB_REPOSITORY} ({type(error).__name__}): "
-            "download it on another machine, and give its path"
-        ) from None
+        return hub_file(HUB_REPOSITORY, name)
+    except InputError as error:
+        raise InputError(f"cannot fetch {name} ({error}): save it on another machine, and give its path") from None
 
 
 def read_tensors(path: Path) -> tuple[NetworkConfig, dict[str, Tensor]]:
@@ -103,7 +100,8 @@ def read_tensors(path: Path) -> tuple[NetworkConfig, dict[str, Tensor]]:
         tensors = torch.load(path, "cpu", weights_only=True)["state_dict"]
         channels = len(tensors["disp_init.layer_norm.weight"])
     except Exception:  # an unpickler raises almost anything on a damaged file
-        raise InputError(f"{path} is damaged, holds pickled code, or is not an S2M2 checkpoint") from None
+        # In the hub's cache `path` is a link, and only deleting its target makes the hub download it again.
+        raise InputError(f"{path.resolve()} is damaged, holds pickled code, or is not an S2M2 checkpoint") from None
     for size, (width, depth) in PUBLISHED_SIZES.items():
         if width == channels:
             renamed = {our_name(name, depth): tensor for name, tensor in tensors.items()}
