@@ -272,3 +272,20 @@ def test_no_sound_rig_is_refused_or_mended(data):
             watched = watch(read_calibration(folder / "left.yaml", folder / "right.yaml"), sensor)
             watched.checked([read_image(folder / f"{side}.png") for side in ("left", "right")])
             assert not watched.monitor.turn_deg.any(), folder
+
+
+def with_lens_error(camera, focal=0.0, centre=0.0, k1=0.0):
+    intrinsics = camera.intrinsics * [[1 + focal, 1, 1], [1, 1 + focal, 1], [1, 1, 1]]
+    intrinsics[1, 2] += centre * intrinsics[1, 1]
+    return replace(camera, intrinsics=intrinsics, distortion=np.array([k1, 0, 0, 0, 0]))
+
+
+@pytest.mark.parametrize("error", [{"focal": 0.003}, {"focal": -0.005}, {"k1": 0.02}])
+def test_a_lens_error_is_not_taken_for_yaw(error):
+    """With texture on one side alone, a vertical error in proportion to y looks much like one to x times y."""
+    left, right = cameras((640, 480), focal_px=500.0)
+    frames = wall(40, (640, 480))
+    frames[0][:, :400] = 115
+    watched = watch([left, with_lens_error(right, **error)], "plain")
+    watched.checked(frames)
+    assert not watched.monitor.turn_deg.any()
