@@ -5,9 +5,10 @@ import pytest
 import torch
 
 from pol_stereo_ros.geometry.rectify import Rectifier
+from pol_stereo_ros.io.files import read_image
 from pol_stereo_ros.polarization.stokes import StokesImage
-from pol_stereo_ros.simulation import bvh, camera, optics
-from pol_stereo_ros.simulation.dataset import calibration
+from pol_stereo_ros.simulation import bvh, camera, optics, variations
+from pol_stereo_ros.simulation.dataset import SceneSettings, calibration, render_scene
 from pol_stereo_ros.simulation.recesses import light_share, recess
 from pol_stereo_ros.simulation.rigs import PlacedRig
 from pol_stereo_ros.simulation.shapes import box, lathe
@@ -113,3 +114,30 @@ def test_a_stretched_ball_has_the_normals_of_an_ellipsoid():
     expected = stretched.corners / [9, 1, 1]
     cosines = (stretched.normals * expected).sum(-1) / np.linalg.norm(expected, axis=-1)
     assert np.percentile(cosines, 5) > 0.999
+
+
+def test_a_projectors_dots_lie_on_the_surface_and_pass_through_glass():
+    builder = WorldBuilder()
+    builder.add(box((9, 9, 0.01)), Material(dark=1, bright=1))
+    pane = box((0.1, 0.1, 0.002)).moved(np.eye(3), np.array([0, 0, -0.3]))
+    builder.add(pane, Material(GLASS, dark=1, bright=1, refractive_index=1.001))
+    unlit = builder.build(np.ones((1, 5, 4, 4), np.float32), np.zeros((3, 2, 4, 4), np.float32), np.zeros(4))
+    world = variations.with_projector(np.random.default_rng(0), unlit, LOOKING_UP)
+    left, right = (camera.stokes_image(world, LOOKING_UP, side)[..., 0] for side in (False, True))
+    assert left[44:84, 44:84].max() > 0.2 > np.median(left)
+    assert left[:, 24:-4] == pytest.approx(right[:, 4:-24], abs=0.02)  # 10 working pixels of disparity
+
+
+def test_each_variation_keeps_its_scenes_layout(tmp_path):
+    def rendered(name, **flags):
+        render_scene(tmp_path / name, 900001, SceneSettings(size="96x96", layout="workbench", **flags))
+        return [read_image(tmp_path / name / file) for file in ("left.png", "truth_depth.tiff")]
+
+    frame, depth_m = rendered("plain")
+    for name, flags in {"pattern": {"patterned": 1.0}, "finish": {"finish": "mixed"}}.items():
+        other_frame, other_depth_m = rendered(name, **flags)
+        assert np.array_equal(depth_m, other_depth_m, equal_nan=True)
+        assert not np.array_equal(frame, other_frame)
+    _, rolled_m = rendered("rolled", rolled=1.0)
+    assert rolled_m[47:49, 47:49].mean() == pytest.approx(depth_m[47:49, 47:49].mean(), rel=0.01)
+    assert np.nanmean(np.abs(rolled_m - depth_m)) > 0.02

@@ -15,9 +15,10 @@ from ..simulation.orbit import render_orbit
 from ..simulation.twins import render_twins
 from .flags import add_flags, from_flags
 
+_ONLY_FOR_SCENES = ("single", "meshes", "rolled", "patterned", "projector")
 _UNUSED_FLAGS = {
-    "orbit": ("twins", "library", "layout", "finish", "soft_light", "single", "meshes"),
-    "twins": ("single", "meshes"),
+    "orbit": ("twins", "library", "layout", "finish", "soft_light", *_ONLY_FOR_SCENES),
+    "twins": _ONLY_FOR_SCENES,
 }
 
 

@@ -14,8 +14,8 @@ from ..geometry.camera import Camera
 from ..io.calibration import write_camera
 from ..io.files import write_image
 from ..io.scenes import write_description, write_truth
-from . import camera
-from .finishes import FINISHES, refinished
+from . import camera, variations
+from .finishes import FINISHES, MIXED, refinished
 from .library import Library
 from .rigs import PlacedRig
 from .scenes import LAYOUTS, random_scene
@@ -34,7 +34,10 @@ class SceneSettings(Options):
     )
     size: str = option("416x320", "The working size in pixels; the mosaics are twice that")
     layout: str = option("", "The kind of place; empty for a mix of all", choices=("", *LAYOUTS))
-    finish: str = option("", "Give all glass a finish that the bundled weights never saw", choices=("", *FINISHES))
+    finish: str = option("", "The finish of the glass; empty for clear glass", choices=("", *FINISHES, MIXED))
+    rolled: float = option(0.0, "Share of the scenes whose rig is turned about its axis", between=(0.0, 1.0))
+    patterned: float = option(0.0, "Share of the scenes with a repeating pattern on the bench", between=(0.0, 1.0))
+    projector: float = option(0.0, "Share of the scenes under a projector's dots", between=(0.0, 1.0))
     soft_light: float = option(
         0.0, "Share of the scenes with traced soft shadows and blurred reflections, which are slow", between=(0.0, 1.0)
     )
@@ -82,10 +85,23 @@ def in_chosen_light(world: World, seed: int, settings: SceneSettings) -> World:
     return world._replace(soft_rays=_SOFT_RAYS * int(soft))
 
 
+def _varied(world: World, stage: Stage, seed: int, settings: SceneSettings) -> tuple[World, Stage]:
+    """These draws have a generator of their own too."""
+    rng = np.random.default_rng([seed, 2])
+    if rng.random() < settings.rolled:
+        stage = stage._replace(rig=variations.rolled(rng, stage.rig))
+    if rng.random() < settings.patterned:
+        world = variations.patterned(rng, world, stage)
+    if rng.random() < settings.projector:
+        world = variations.with_projector(rng, world, stage.rig)
+    return world, stage
+
+
 def render_scene(folder: Path, seed: int, settings: SceneSettings, library: Library | None = None) -> None:
     """Write the scene that `seed` names."""
     rng, size_px = np.random.default_rng(seed), parse_size(settings.size, "size")
     world, stage = random_scene(rng, seed, size_px, settings.glass, settings.layout, library or Library())
+    world, stage = _varied(world, stage, seed, settings)
     write_scene(folder, rng, in_chosen_light(refinished(world, settings.finish), seed, settings), stage, settings)
 
 

@@ -1,4 +1,4 @@
-"""The light that falls on a point: from the sky, from the sun, and from the things around it."""
+"""The light that falls on a point: from the sky, from the sun, from a projector, and from the things around it."""
 
 import math
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from .bvh import face_normal, intersect
 from .recesses import light_share
-from .sampling import sky_light
+from .sampling import bilinear, sky_light
 from .vector import Vec, along, compiled, cross, dot, load, scaled, unit
 from .world import GLASS, World
 
@@ -101,13 +101,34 @@ def _sunlight(world: World, point: Vec, normal: Vec, stack: np.ndarray) -> float
 
 
 @compiled
+def _projected_light(world: World, point: Vec, normal: Vec, stack: np.ndarray) -> float:
+    """Glass lets it pass unbent, so the dots land on what is behind."""
+    projector = world.projector
+    if not projector.is_on:
+        return 0.0
+    beam_m = along(point, load(projector.eye_m, 0), -1.0)
+    back = scaled(unit(beam_m), -1.0)
+    depth_m = dot(load(projector.texel_from_world, 6), beam_m)
+    if depth_m <= 0 or dot(back, normal) <= 0:
+        return 0.0
+    blocker, distance_m, _, _ = intersect(world.bvh, point, back, stack)
+    if blocker >= 0 and distance_m**2 < dot(beam_m, beam_m):
+        material = world.materials[world.material_of[blocker]]
+        if material.kind != GLASS:
+            return 0.0
+    x = dot(load(projector.texel_from_world, 0), beam_m) / depth_m
+    y = dot(load(projector.texel_from_world, 3), beam_m) / depth_m
+    return dot(back, normal) * bilinear(projector.picture, 0, 0, x, y)
+
+
+@compiled
 def irradiance(world: World, point: Vec, normal: Vec, weight: float, stack: np.ndarray) -> float:
     """What a white matte surface shows. `weight` is its share in the pixel."""
     if world.soft_rays and weight > _FAINTEST_TRACED:
         light = _gathered(world, point, normal, normal, 1.0, 2, weight, stack)
     else:
         light = sky_light(world.sky, normal, 2) * _estimated_share(world, point, normal)
-    return light + _sunlight(world, point, normal, stack)
+    return light + _sunlight(world, point, normal, stack) + _projected_light(world, point, normal, stack)
 
 
 @compiled

@@ -36,6 +36,13 @@ class Material(NamedTuple):
 _MATERIAL = np.dtype(list(Material.__annotations__.items()), align=True)
 
 
+class Projector(NamedTuple):
+    is_on: bool
+    eye_m: np.ndarray  # [3]
+    texel_from_world: np.ndarray  # [9]: the rows of the matrix that takes a direction to homogeneous texels
+    picture: np.ndarray  # [1, 1, size, size] float32, which repeats
+
+
 class World(NamedTuple):
     bvh: bvh.Bvh
     normals: np.ndarray  # [T, 9]
@@ -49,6 +56,7 @@ class World(NamedTuple):
     recesses: np.ndarray  # [R, RECESS_COLUMNS]
     max_bounces: int  # light that is trapped for longer is lost
     soft_rays: int = 0  # from each point, for soft shadows and blurred reflections; 0 takes `shades` and `recesses`
+    projector: Projector = Projector(False, np.zeros(3), np.zeros(9), np.zeros((1, 1, 1, 1), np.float32))
 
 
 @dataclass
