@@ -9,11 +9,11 @@ from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.io.weights import load_model, save_weights, with_guidance
 from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
+from pol_stereo_ros.network.output import Predictions
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.runtime.executor import check_agreement
 from pol_stereo_ros.runtime.graph import InferenceGraph
 from pol_stereo_ros.runtime.onnx_runtime import open_session
-from pol_stereo_ros.runtime.precision import with_features_in
 from pol_stereo_ros.settings import StereoSettings
 from pol_stereo_ros.stereo.matching import _sample_inputs
 
@@ -46,7 +46,7 @@ def test_the_float32_graph_holds_the_prior_and_gives_the_pipelines_maps(tmp_path
     assert declared(model.graph.output) == {"maps": [1, 4, 64, 256]}
     inputs = strip(64, 256)
     expected = StereoPipeline(StereoSettings(backend="torch", precision="float32"), network).matching.executor(*inputs)
-    assert (run_onnx(model, *inputs)[0] - expected[:4]).abs().quantile(0.99) < 0.01
+    assert (run_onnx(model, *inputs) - torch.cat(expected[:4], 1)).abs().quantile(0.99) < 0.01
 
 
 def test_the_float16_graph_parses_and_is_within_a_quarter_pixel(tmp_path):
@@ -56,11 +56,11 @@ def test_the_float16_graph_parses_and_is_within_a_quarter_pixel(tmp_path):
     assert {x.type.tensor_type.elem_type for x in (*model.graph.input, *model.graph.output)} == {FLOAT}
     with torch.no_grad():
         reference = InferenceGraph(network, "stokes")(*inputs)
-        halved = InferenceGraph(with_features_in(network, torch.float16), "stokes")(*inputs)
+        halved = InferenceGraph(network, "stokes", torch.float16)(*inputs)
     # ONNX Runtime computes in float32 between the casts; PyTorch rounds after every layer, as a GPU does.
-    for maps in (run_onnx(model, *inputs), halved):
-        assert 0 < np.percentile((maps[0, 0] - reference[0, 0]).abs(), 99) < 0.25
-        check_agreement(maps, reference[:, : maps.shape[1]])
+    for found in (Predictions(*run_onnx(model, *inputs).chunk(4, 1), *reference[4:]), halved):
+        assert 0 < np.percentile((found.match_px - reference.match_px).abs(), 99) < 0.25
+        check_agreement(found, reference)
 
 
 def test_a_published_size_exports_too(tmp_path):
@@ -70,5 +70,5 @@ def test_a_published_size_exports_too(tmp_path):
     assert_tensorrt_parses(model)
     inputs = strip(32, 128)
     with torch.no_grad():
-        error = run_onnx(model, *inputs) - InferenceGraph(network, "stokes")(*inputs)[:, :4]
+        error = run_onnx(model, *inputs) - InferenceGraph(network, "stokes")(*inputs).match_px
     assert error[0, 0].abs().median() < 0.25

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from engines import HALF, Engine
+from engines import FLOAT, HALF, Engine
 from support import cameras, wall
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
@@ -18,6 +18,7 @@ from pol_stereo_ros.base.errors import BackendError
 from pol_stereo_ros.io.weights import load_model, with_guidance
 from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
+from pol_stereo_ros.network.output import Predictions
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.polarization.sensor import SensorSettings
 from pol_stereo_ros.runtime import backends, executor, replay
@@ -60,9 +61,9 @@ def test_engines_alone_give_pytorchs_result(tensorrt, sample):
     found = pipeline(*sample.frames, sample.cameras)
     assert (pipeline.matching.executor.backend, pipeline.matching.executor.notes) == ("tensorrt", [])
     by_output = {engine.graph.outputs[0]: engine for engine in tensorrt.engines}
-    assert list(by_output) == ["left_stokes", "pictures", "logits", "maps", "disparity_px"]
+    assert list(by_output) == ["left_stokes", "pictures", "logits", "match_px", "disparity_px"]
     assert set(by_output["logits"].convolutions) == {HALF}
-    assert by_output["maps"].convolutions.count(HALF) >= len(by_output["maps"].convolutions) - 2  # two fixed filters
+    assert by_output["match_px"].convolutions.count(FLOAT) <= 2  # two fixed filters
 
     plain = StereoPipeline(replace(settings, backend="torch", precision="float32"), model)
     expected = plain(*sample.frames, sample.cameras)
@@ -165,7 +166,7 @@ def test_tensorrt_by_name_fails_once_and_then_refuses_at_once(tensorrt):
     for _ in range(2):
         with pytest.raises(BackendError, match="tensorrt in float16 failed: out of memory"):
             pipeline(*WALL)
-    assert tried.count("maps") == 1
+    assert tried.count("match_px") == 1
 
 
 @pytest.mark.parametrize(
@@ -187,10 +188,10 @@ def test_a_gpu_that_pytorch_cannot_use_gets_a_warning(monkeypatch, tmp_path, cap
 
 @pytest.mark.parametrize("fault", [1.0, torch.nan])
 def test_a_network_that_disagrees_is_refused(fault):
-    reference = torch.zeros(1, 4, 8, 8)
-    executor.check_agreement(reference + 0.01, reference)
+    reference = Predictions(*torch.zeros(len(Predictions._fields), 1, 1, 8, 8))
+    executor.check_agreement(Predictions(*(x + 0.01 for x in reference)), reference)
     with pytest.raises(BackendError, match="disagrees"):
-        executor.check_agreement(reference + fault, reference)
+        executor.check_agreement(reference._replace(match_px=reference.match_px + fault), reference)
 
 
 class OnTheDeviceAlone(TorchDispatchMode):
@@ -231,7 +232,7 @@ def test_the_prior_the_network_and_its_filters_can_be_recorded_as_a_cuda_graph(r
     settings = replace(SMALL, backend="torch", prior=matcher == "compact")
     matching = Matching(settings, PolS2M2(NetworkConfig(matcher=matcher, refinements=1)).eval())
     pair = Frontend(cameras(), (512, 256), settings, (120, 60), matching.device)(*WALL[:2])
-    disparity_px = matching.on_device(pair, settings).disparity_px
+    disparity_px = matching.on_device(pair, settings)[0].disparity_px
     assert (disparity_px.shape, disparity_px.dtype) == ((60, 120), torch.float32)
 
 

@@ -87,18 +87,18 @@ def test_each_injection_has_its_switch_and_the_direct_path_ignores_polarization(
     pair = torch.rand(2, 1, 3, 64, 96)
     other = pair * torch.tensor([1, -0.1, 0.1])[:, None, None]
 
-    def differs(polarized):
-        return not torch.equal(*(model(*views, RIG, polarized)[0].match_px for views in (pair, other)))
+    def differs(polarization):
+        return not torch.equal(*(model(*views, RIG, None, polarization).matches.match_px for views in (pair, other)))
 
-    assert differs(True) == (enabled is not None)
-    assert not differs(False)
+    assert differs("stokes") == (enabled is not None)
+    assert not differs("none")
 
 
 @pytest.mark.parametrize(("guided", "flops"), [(False, 22e9), (True, 26e9)])
 def test_the_bundled_networks_keep_to_their_budgets(guided, flops):
     model, view = load_weights(bundled_weights(guided)), torch.rand(1, 3, 512, 640)
     with FlopCounterMode(display=False) as counter:
-        model(view, view, RIG)
+        model(view, view, RIG, vote=False)
     assert counter.get_total_flops() < flops
     assert bundled_weights(guided).stat().st_size < 10e6
 

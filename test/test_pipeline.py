@@ -104,7 +104,7 @@ def test_nan_from_the_network_is_unknown_depth(pipeline, monkeypatch):
     monkeypatch.setattr(
         pipeline.matching.executor._graph,
         "forward",
-        lambda *x: run(*x).index_fill(2, torch.arange(32, device=x[0].device), torch.nan),
+        lambda *x: [planes.index_fill(2, torch.arange(32, device=x[0].device), torch.nan) for planes in run(*x)],
     )
     result = pipeline(*wall(40), cameras())
     assert result.broken_share == 0.25

@@ -125,7 +125,8 @@ def test_a_projectors_dots_lie_on_the_surface_and_pass_through_glass():
     world = variations.with_projector(np.random.default_rng(0), unlit, LOOKING_UP)
     left, right = (camera.stokes_image(world, LOOKING_UP, side)[..., 0] for side in (False, True))
     assert left[44:84, 44:84].max() > 0.2 > np.median(left)
-    assert left[:, 24:-4] == pytest.approx(right[:, 4:-24], abs=0.02)  # 10 working pixels of disparity
+    # The disparity is 10 working pixels. Only the pane's thin edges differ.
+    assert np.mean(np.abs(left[:, 24:-4] - right[:, 4:-24]) > 0.02) < 0.002
 
 
 def test_each_variation_keeps_its_scenes_layout(tmp_path):

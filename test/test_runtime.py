@@ -9,11 +9,10 @@ import pytest
 import torch
 from torch.nn import functional
 
-from pol_stereo_ros.base.assets import bundled_weights
 from pol_stereo_ros.base.errors import BackendError
 from pol_stereo_ros.io.weights import load_model, with_guidance
 from pol_stereo_ros.pipeline import StereoPipeline
-from pol_stereo_ros.runtime import cache, handover, open_vino, sized
+from pol_stereo_ros.runtime import cache, handover, open_vino, sized, sources
 from pol_stereo_ros.runtime.exporting import Graph, function_graph
 from pol_stereo_ros.runtime.precision import cpu_has_bfloat16
 from pol_stereo_ros.settings import StereoSettings
@@ -51,11 +50,26 @@ def test_reduced_precision_keeps_the_depth_and_the_mask(sample, monkeypatch, has
     assert np.mean(ours.mask != theirs.mask) < 0.002
 
 
-def test_a_named_file_of_unguided_weights_stays_in_float32(monkeypatch):
-    monkeypatch.setattr(sized, "cpu_has_bfloat16", lambda: True)
-    for weights, precision in [("", "bfloat16"), (str(bundled_weights(guided=False)), "float32")]:
-        pipeline = StereoPipeline(StereoSettings(backend="openvino", prior=False, weights=weights))
-        assert pipeline.matching.executor.precision == precision
+def test_a_cache_key_follows_every_import(tmp_path, monkeypatch):
+    files = {
+        "a/top": "from ..b.middle import x",
+        "b/middle": "def f():\n from . import low",
+        "b/low": "",
+        "b/other": "",
+    }
+    for name, text in files.items():
+        (tmp_path / "package" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "package" / f"{name}.py").write_text(text)
+    monkeypatch.setattr(sources, "_ROOT", tmp_path)
+    monkeypatch.setattr(sources, "_read", sources._read.__wrapped__)
+
+    def digest_after_changing(name):
+        (tmp_path / "package" / f"{name}.py").write_text(files[name] + "\n# changed")
+        return sources.code_digest.__wrapped__("package.a.top")
+
+    digests = [digest_after_changing(name) for name in files]
+    assert len(set(digests[:3])) == 3
+    assert digests[3] == digests[2]
 
 
 def test_operators_that_are_rewritten_for_openvino_keep_their_values(cache_folder):
@@ -68,7 +82,7 @@ def test_operators_that_are_rewritten_for_openvino_keep_their_values(cache_folde
 
     generator = torch.Generator().manual_seed(0)
     inputs = torch.rand(2, 3, 5, 7, generator=generator), torch.randint(7, (2, 3, 5, 4), generator=generator)
-    graph = function_graph(work, inputs, list("abcdefgh"), ())
+    graph = function_graph(work, inputs, list("abcdefgh"), open_vino.__name__)
     runner = open_vino.OpenVinoRunner(graph, {name: tuple(x.shape) for name, x in graph.inputs.items()})
     for found, expected in zip(runner(*inputs), work(*inputs), strict=True):
         assert torch.allclose(found, expected, atol=1e-5)
@@ -80,7 +94,7 @@ def test_a_compiled_graph_is_kept_until_its_weights_change_or_its_file_is_damage
     layer, x = torch.nn.Linear(2, 2).requires_grad_(False), torch.ones(1, 2)
 
     def exports_after_a_start():
-        runner = open_vino.OpenVinoRunner(Graph(layer, {"x": x}, ("y",), ()), {"x": (1, 2)})
+        runner = open_vino.OpenVinoRunner(Graph(layer, {"x": x}, ("y",), open_vino.__name__), {"x": (1, 2)})
         assert torch.allclose(runner(x)[0], layer(x), atol=1e-6)
         return len(exports)
 
@@ -121,11 +135,11 @@ def test_a_stream_that_changes_size_does_not_wait_for_the_compiler(monkeypatch):
     network._has_run = True
     left, right, rig = _sample_inputs()
     inputs = left[..., 200:260, :150], right[..., 200:260, :150], rig
-    meanwhile = [network(*inputs) for _ in range(2)]
+    meanwhile = [network(*inputs).match_px for _ in range(2)]
     assert not answers
     release.set()
     handover._compiler.submit(int).result()
-    assert (network(*inputs) - meanwhile[1]).abs().quantile(0.99) < 0.01
+    assert (network(*inputs).match_px - meanwhile[1]).abs().quantile(0.99) < 0.01
     assert answers == ["compiled"]
 
 
@@ -134,12 +148,11 @@ def test_a_stream_whose_image_shrinks_a_little_keeps_its_graph():
     left, right, rig = _sample_inputs()
 
     def maps(height):
-        return network(left[..., :height, :256], right[..., :height, :256], rig)
+        return network(left[..., :height, :256], right[..., :height, :256], rig).match_px[0, 0, :height]
 
     whole, shorter = maps(256), maps(220)
     assert list(network._sized) == [(256, 256)]
-    assert shorter.shape == (4, 220, 256)
-    assert (shorter[0] - whole[0, :220]).abs().median() < 0.1
+    assert (shorter - whole[:220]).abs().median() < 0.1
     maps(128)
     assert list(network._sized) == [(256, 256), (128, 256)]
 

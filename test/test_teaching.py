@@ -18,6 +18,7 @@ from pol_stereo_ros.io.calibration import read_calibration
 from pol_stereo_ros.io.files import read_image
 from pol_stereo_ros.io.scenes import Scene, find_scenes
 from pol_stereo_ros.io.weights import load_weights, save_weights
+from pol_stereo_ros.network.polarization_segmenter import with_vote
 from pol_stereo_ros.network.prior import at_quarter_size, prior_picture
 from pol_stereo_ros.training.fine_tuning import verdict
 from pol_stereo_ros.training.fine_tuning.batches import MixedLessons
@@ -211,7 +212,8 @@ def test_the_prior_learns_to_outvote_a_witness_that_denies_the_glass(drawn):
     @torch.no_grad()
     def shares_taken_for_glass():
         model.cpu()
-        taken = model.witnessed(view, at_quarter_size(prior(prior_picture(view[:, :1])), 160, 256))[0, 0] > 0
+        logits = at_quarter_size(prior(prior_picture(view[:, :1])), 160, 256)
+        taken = with_vote(logits, model.witness(view))[0, 0] > 0
         return taken[glass].float().mean().item(), taken[~glass].float().mean().item()
 
     with torch.no_grad():
@@ -251,10 +253,10 @@ def test_the_witness_learns_glass_that_it_denied_and_nothing_else_changes(drawn)
     with torch.no_grad():
         model.witness.segmenter.head.weight.mul_(0.1)
         model.witness.segmenter.head.bias.fill_(0)
-        assert not (model.witness.logits(loaded.stokes[:1].float()) > 0).any()
+        assert not (model.witness(loaded.stokes[:1].float()) > 0).any()
     before = {name: x.clone() for name, x in model.state_dict().items() if not name.startswith("witness.")}
     tune_witness(model, own, own, TrainSettings(steps=60, crop="128x96"), TuneSettings())
-    taken = model.cpu().witness.logits(loaded.stokes[:1].float())[0, 0] > 0
+    taken = model.cpu().witness(loaded.stokes[:1].float())[0, 0] > 0
     assert (taken & glass).sum() / (taken | glass).sum() > 0.6
     assert all(torch.equal(x, model.state_dict()[name]) for name, x in before.items())
 

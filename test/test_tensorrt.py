@@ -118,7 +118,7 @@ def tensorrt(api, monkeypatch, tmp_path):
 
 
 def doubling(length=3, recipe=None):
-    return function_graph(lambda _, x: [2 * x], [torch.ones(1), torch.ones(length)], ["doubled"], (), recipe)
+    return function_graph(lambda _, x: [2 * x], [torch.ones(1), torch.ones(length)], ["doubled"], MODULE, recipe)
 
 
 def test_every_name_that_we_call_exists(tensorrt, api):

@@ -59,7 +59,7 @@ def test_training_lowers_every_loss(scenes, tmp_path):
 
     def measured():
         with torch.no_grad():
-            return losses(*model.cpu().eval()(batch.left, batch.right, batch.search, True, batch.prior), batch)
+            return losses(model.cpu().eval()(batch.left, batch.right, batch.search, batch.prior), batch)
 
     before = measured()
     loop.train(model, found, tmp_path, loop.TrainSettings(steps=260, batch=2, crop="128x96"))
@@ -147,7 +147,7 @@ def test_the_control_cannot_see_polarization():
     torch.manual_seed(0)
     model, stokes = PolS2M2(NetworkConfig(see_polarization=False)).eval(), torch.rand(1, 3, 32, 32)
     unpolarized = stokes * torch.tensor([1, 0, 0])[:, None, None]
-    (one, seen), (other, blind) = (model(x, x, torch.tensor([[0, 30, 0, 100.0]])) for x in (stokes, unpolarized))
+    (one, seen, _), (other, blind, _) = (model(x, x, torch.tensor([[0, 30, 0, 100.0]])) for x in (stokes, unpolarized))
     assert torch.equal(one.match_px, other.match_px)
     assert torch.equal(seen.glass_logit, blind.glass_logit)
 

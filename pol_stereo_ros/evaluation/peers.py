@@ -10,7 +10,6 @@ import torch
 from ..network.config import NetworkConfig
 from ..network.model import PolS2M2
 from ..runtime.graph import InferenceGraph, padded_shape
-from ..runtime.precision import with_features_in
 
 _ANGLES_RAD = np.radians([0, 45, 90, 135])
 
@@ -42,7 +41,7 @@ def classical(frames: list[np.ndarray]) -> dict[str, Callable[[], object]]:
 def s2m2_small(size_px: tuple[int, int], device: torch.device) -> Callable[[], object]:
     """The network alone, in PyTorch: float16 on a GPU. Its weights are random, which does not change its time."""
     model = PolS2M2(NetworkConfig(matcher="S", refinements=3, guided=False))
-    graph = InferenceGraph(with_features_in(model, torch.float16) if device.type == "cuda" else model, "none")
+    graph = InferenceGraph(model, "none", torch.float16 if device.type == "cuda" else torch.float32)
     graph = graph.to(device, memory_format=torch.channels_last).requires_grad_(False)  # type: ignore[call-overload]
     left, right = torch.rand(2, 1, 3, *padded_shape(*size_px[::-1]), device=device)
     return partial(graph, left, right, torch.tensor([[0, 1e4, 0, 1e3]], device=device))

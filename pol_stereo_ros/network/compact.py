@@ -9,12 +9,12 @@ from torch.nn import functional
 from .config import NetworkConfig
 from .correlation import Correlation
 from .encoder import CHANNELS, Encoder
+from .hourglass import HourglassRefiner
 from .injections import PolarizationCue
 from .layers import conv, conv_relu, packed, pooled, split_conv, squashed, zeroed
 from .output import MatcherOutput
 from .refiners import GlobalRefiner, LocalRefiner
 from .sinkhorn import best_matches, look_up, transport
-from .survey import Survey
 from .upsampler import Upsampler
 
 _RIVAL_GAP_PX = 7
@@ -31,8 +31,8 @@ def _rivals(similarity: Tensor, match: Tensor, candidate_px: Tensor, out_of_rang
     return packed(2 * rival, 2 * margin, torch.tanh(10 * margin))
 
 
-def _leeway_head() -> nn.Sequential:
-    """It reads the hidden state and the verdict, which is where doubt shows."""
+def _quantile_head() -> nn.Sequential:
+    """It reads the hidden state and the logits of confidence and occlusion."""
     return nn.Sequential(
         conv_relu(CHANNELS + 2, CHANNELS, 1), conv_relu(CHANNELS, 16, dilation=2), conv(16, 1, 1, gain=0.1)
     )
@@ -49,8 +49,9 @@ class CompactMatcher(nn.Module):
         self.correlation = Correlation(config.inject_correlation)
         self.global_refiner, self.local_refiner, self.upsampler = GlobalRefiner(), LocalRefiner(), Upsampler()
         self.from_rivals = zeroed(conv(3, CHANNELS)) if config.guided else None
-        self.survey = Survey() if config.guided else None
-        self.leeway = _leeway_head() if config.guided else None
+        # Weights files give these two their names.
+        self.survey = HourglassRefiner() if config.guided else None
+        self.leeway = _quantile_head() if config.guided else None
 
     def prepared(self, stokes: Tensor, intensity: Tensor) -> Tensor:
         """What `forward` sees of the Stokes images and their intensity planes."""
@@ -93,7 +94,8 @@ class CompactMatcher(nn.Module):
             match, hidden = self.local_refiner(match, hidden, for_local, hints, similarity, fine, detail)
             stages.append(match)
         match_px, verdict = self.upsampler(match, hidden, hints, half.chunk(2)[0], glass.chunk(2)[0])
-        leeway = None
+        upper_quantile = None
         if self.leeway is not None:
-            leeway = 2 + 2 * self.leeway(packed(hidden, pooled(verdict.detach(), 4) / 2))
-        return MatcherOutput(match_px, verdict[:, :1], verdict[:, 1:], plan, [4 * stage for stage in stages], leeway)
+            upper_quantile = 2 + 2 * self.leeway(packed(hidden, pooled(verdict.detach(), 4) / 2))
+        stages_px = [4 * stage for stage in stages]
+        return MatcherOutput(match_px, verdict[:, :1], verdict[:, 1:], plan, stages_px, upper_quantile)

@@ -16,14 +16,15 @@ def tempered(prior: Tensor) -> Tensor:
     return stacked([_PRIOR_SHARE * prior[:, :1], prior[:, 1:]])
 
 
-def with_difference(left: Tensor, right: Tensor, first: MatcherOutput) -> tuple[Tensor, Tensor]:
-    """Both views [B, 3, H, W], with S1 from their difference along the matches of a first pass. S2 stays 0."""
+def with_difference(views: Tensor, first: MatcherOutput) -> Tensor:
+    """Both views [2B, 3, H, W], with S1 from their difference along the matches of a first pass. S2 stays 0."""
+    left, right = views.chunk(2)
     level, upright = left[:, :1], warped(right[:, :1], first.match_px)
     floor = noise_floor(left)
     # Smoothed, because an edge that is matched half a pixel off would read as polarized.
     ratio = local_mean(level - upright, 3) / (local_mean(level + upright, 3) + floor)
     ratio = ratio * torch.sigmoid(-first.occlusion_logit)
     right_match_px = warped(first.match_px, -first.match_px)
-    views = [(left[:, :1], ratio), (right[:, :1], warped(ratio, -right_match_px))]
-    left, right = (functional.pad(torch.cat([light, light * share], 1), (0, 0, 0, 0, 0, 1)) for light, share in views)
-    return left, right
+    light = views[:, :1]
+    s1 = light * torch.cat([ratio, warped(ratio, -right_match_px)])
+    return functional.pad(torch.cat([light, s1], 1), (0, 0, 0, 0, 0, 1))

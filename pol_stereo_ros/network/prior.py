@@ -12,7 +12,7 @@ PRIOR_CHANNELS = len(Surface)  # glass in the place of Surface.OTHER, then each 
 CELLS_PER_PATCH = 4  # along each side
 _PATCHES = 768  # in a picture of any shape: 448x336 pixels at 4:3
 _HIDDEN = 128
-_READERS = 2
+_HEADS = 2
 _GAMMA = 0.6  # between a linear camera's 0.45 and an ordinary one's 1, so that neither needs telling apart
 _MID_GREY, _CONTRAST = 0.45, 0.2
 
@@ -48,7 +48,7 @@ def prior_picture(light: Tensor) -> Tensor:
     return (_MID_GREY + _CONTRAST * (grey - grey.mean((2, 3), keepdim=True)) / spread).clamp(0, 1)
 
 
-class Reader(FeatureModule):
+class DecoderHead(FeatureModule):
     """It is small, so that it cannot learn what renders look like."""
 
     def __init__(self) -> None:
@@ -66,15 +66,15 @@ class Reader(FeatureModule):
 
 
 class PriorHead(FeatureModule):
-    """The only part of the prior that is trained here: the mean of readers, each of which errs in its own way."""
+    """The only part of the prior that is trained here: the mean of decoder heads, each of which errs in its own way."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.readers = nn.ModuleList(Reader() for _ in range(_READERS))
+        self.readers = nn.ModuleList(DecoderHead() for _ in range(_HEADS))
 
     def forward(self, features: Tensor) -> Tensor:
-        first, *others = (reader(features) for reader in self.readers)
-        return sum(others, first) / _READERS
+        first, *others = (head(features) for head in self.readers)
+        return sum(others, first) / _HEADS
 
 
 class Prior(nn.Module):

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from ..base.errors import BackendError
 from ..network.model import PolS2M2
+from ..network.output import Predictions
 from ..network.prior import Prior
 from . import backends
 from .backends import Choice
@@ -18,17 +19,18 @@ from .sized import SizedNetwork, feature_type
 
 _log = logging.getLogger(__name__)
 _AGREEMENT_PX = 0.25
-_AGREEMENT_SHARE = 0.02  # more, for maps after the first: offsets of a hundred pixels come straight from float16
+_AGREEMENT_SHARE = 0.02  # more, for all but the match: offsets of a hundred pixels come straight from float16
 _MOST_DISAGREEING = 0.02  # of the pixels
 _KEPT_SIZES = 2
 _MOST_SPARE_AREA = 0.2  # of a graph that serves a smaller image
 
 
-def check_agreement(maps: Tensor, reference: Tensor) -> None:
-    """Engines that built cleanly have been seen to return NaN or wrong depth. Both are [1, C, H, W]."""
-    tolerance = _AGREEMENT_PX + _AGREEMENT_SHARE * reference.abs()
-    tolerance[:, 0] = _AGREEMENT_PX
-    wrong = ((maps - reference).abs() > tolerance).any(1).float().mean().item()
+def check_agreement(found: Predictions, reference: Predictions) -> None:
+    """Engines that built cleanly have been seen to return NaN or wrong depth."""
+    maps = torch.cat(found, 1)
+    agreeing = torch.isclose(maps, torch.cat(reference, 1), _AGREEMENT_SHARE, _AGREEMENT_PX).all(1, keepdim=True)
+    agreeing &= (found.match_px - reference.match_px).abs() <= _AGREEMENT_PX
+    wrong = 1 - agreeing.float().mean().item()
     if wrong > _MOST_DISAGREEING or not maps.isfinite().all():
         raise BackendError(
             f"on the bundled pair, the GPU gives NaN or disagrees with PyTorch in float32 ({wrong:.0%} of pixels)"
@@ -50,7 +52,6 @@ class Executor:
         precision: str,
         probe: Probe,
         streaming: bool = False,
-        float32_on_cpu: bool = False,
     ) -> None:
         self._graph, self._prior, self._probe = InferenceGraph(model, cue), prior, probe
         self._streaming = streaming
@@ -58,8 +59,6 @@ class Executor:
         self._sized: dict[tuple[int, int], SizedNetwork | str] = {}  # or why it failed; the latest comes last
         self.notes: list[str] = []  # what a user should be warned of
         self._choices, notes = backends.choices(backend, precision)
-        if float32_on_cpu:
-            self._choices = [x if x.on_gpu else x._replace(precision="float32") for x in self._choices]
         for note in notes:
             self.note(note)
         self.device = self._choices[0].device
@@ -101,9 +100,7 @@ class Executor:
     def _verify(self, network: SizedNetwork, shape: tuple[int, int]) -> None:
         inputs = self._probe_inputs(shape)
         plain = SizedNetwork(self._graph, self._prior, self._probe, shape, Choice("torch", "float32", on_gpu=True))
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            reference = plain(*inputs)
-        check_agreement(network(*inputs), reference)
+        check_agreement(network(*inputs), plain(*inputs))
 
     def _build(self, shape: tuple[int, int]) -> None:
         def attempt(choice: Choice) -> None:
@@ -139,8 +136,8 @@ class Executor:
         return next((x for x in roomy if math.prod(own) >= (1 - _MOST_SPARE_AREA) * math.prod(x)), own)
 
     @torch.no_grad()
-    def padded_maps(self, left: Tensor, right: Tensor, rig: Tensor) -> Tensor:
-        """As a call, but [C, H', W'] with the padding still on."""
+    def __call__(self, left: Tensor, right: Tensor, rig: Tensor) -> Predictions:
+        """Stokes [1, 3, H, W] twice and rig [1, 4]. The predictions still have the padding, below and to the right."""
         height, width = left.shape[2:]
         shape = self._shape_for(height, width)
         network = self._network_for(shape)
@@ -148,8 +145,4 @@ class Executor:
         if shape != (height, width):
             padding = 0, shape[1] - width, 0, shape[0] - height
             left, right = (functional.pad(view, padding, "replicate") for view in (left, right))
-        return network(left, right, rig)[0]
-
-    def __call__(self, left: Tensor, right: Tensor, rig: Tensor) -> Tensor:
-        """Stokes [1, 3, H, W] twice and rig [1, 4], to the maps [C, H, W] that `InferenceGraph` describes."""
-        return self.padded_maps(left, right, rig)[:, : left.shape[2], : left.shape[3]]
+        return network(left, right, rig)

@@ -1,33 +1,22 @@
 """PyTorch code as an ONNX graph, under a name that changes whenever the graph could."""
 
-import functools
 import hashlib
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
 from . import cache
+from .sources import code_digest
 
 OPSET = 17
-_PACKAGE = Path(__file__).parents[1]
 
 # A graph's inputs, in their order, to its outputs. It serves one set of shapes.
 Runner = Callable[..., Sequence[Tensor]]
 Shapes = Mapping[str, Sequence[int]]  # by the input's name
-
-
-@functools.cache
-def source_files(patterns: tuple[str, ...]) -> dict[Path, bytes]:
-    """The checksum of each of the package's files that match."""
-    if missing := [pattern for pattern in patterns if not any(_PACKAGE.glob(pattern))]:
-        raise FileNotFoundError(f"a cache key names source files that do not exist: {missing}")
-    paths = sorted({path for pattern in patterns for path in _PACKAGE.glob(pattern)})
-    return {path: hashlib.sha256(path.read_bytes()).digest() for path in paths}
 
 
 @dataclass(frozen=True)
@@ -37,17 +26,17 @@ class Graph:
     module: nn.Module
     inputs: Mapping[str, Tensor]  # by name: examples to trace it with
     outputs: tuple[str, ...]
-    sources: tuple[str, ...]  # patterns for the package's files whose code it runs
-    recipe: object = None  # the choices that show in neither its tensors nor those files; compared by `repr`
+    source: str  # the `__name__` of a module that holds or imports all of the code that it runs
+    recipe: object = None  # the choices that show in neither its tensors nor that code; compared by `repr`
     free_axes: Mapping[str, Mapping[int, str]] = field(default_factory=dict)  # by input: the sizes that are left open
     prepare: Callable[[], nn.Module] | None = None  # makes what is exported in the module's place; `recipe` names it
 
     def __post_init__(self) -> None:
-        source_files(self.sources)  # now, because the files may be upgraded under a running node
+        code_digest(self.source)  # now, because the files may be upgraded under a running node
 
     def digest(self) -> str:
         examples = [(name, x.dtype, x.shape) for name, x in self.inputs.items()]
-        code = list(source_files(self.sources).values())
+        code = code_digest(self.source)
         digest = hashlib.sha256(repr((torch.__version__, OPSET, code, self.recipe, examples, self.outputs)).encode())
         for name, tensor in (*self.module.named_parameters(), *self.module.named_buffers()):
             digest.update(repr((name, tensor.dtype, tensor.shape)).encode())
@@ -95,8 +84,8 @@ class _Function(nn.Module):
 
 
 def function_graph(
-    work: Runner, inputs: Sequence[Tensor], outputs: Sequence[str], sources: tuple[str, ...], recipe: object = None
+    work: Runner, inputs: Sequence[Tensor], outputs: Sequence[str], source: str, recipe: object = None
 ) -> Graph:
     """A function for tensors of the shapes and types of `inputs`. It must hold no tensors of its own."""
     examples = {f"input_{number}": torch.ones(x.shape, dtype=x.dtype) for number, x in enumerate(inputs)}
-    return Graph(_Function(work), examples, tuple(outputs), sources, recipe)
+    return Graph(_Function(work), examples, tuple(outputs), source, recipe)

@@ -9,7 +9,8 @@ from torch import Tensor
 from ..base.errors import BackendError
 from .backends import first_line
 from .executor import Executor
-from .exporting import Graph, Runner, function_graph, source_files
+from .exporting import Graph, Runner, function_graph
+from .sources import code_digest
 
 _MOST_DIFFERING = 0.01  # of an output's values, because rounding moves some across a threshold
 
@@ -17,7 +18,7 @@ _MOST_DIFFERING = 0.01  # of an output's values, because rounding moves some acr
 class Stage(NamedTuple):
     name: str  # as a warning calls it
     outputs: tuple[str, ...]
-    sources: tuple[str, ...]  # patterns for the package's files whose code it runs
+    source: str  # as in `Graph`
     tolerance: float  # of an engine's outputs against PyTorch's, both absolute and relative
 
 
@@ -42,10 +43,11 @@ class Fused:
         self._recipe = recipe
         self._executor = executor
         self._runner: Runner | None = None
-        source_files(stage.sources)  # now, because the files may be upgraded under a running node
+        if executor.backend == "tensorrt":
+            code_digest(stage.source)  # now, because the files may be upgraded under a running node
 
     def _graph(self, inputs: Sequence[Tensor]) -> Graph:
-        return function_graph(self._work, inputs, self._stage.outputs, self._stage.sources, self._recipe)
+        return function_graph(self._work, inputs, self._stage.outputs, self._stage.source, self._recipe)
 
     def _start(self, inputs: Sequence[Tensor]) -> Runner:
         if self._executor.backend != "tensorrt":

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from . import cache
-from .exporting import Graph, Shapes, source_files
+from .exporting import Graph, Shapes
+from .sources import code_digest
 
 # Importing OpenVINO's model converter reports to Intel. We need no converter, and a robot should not phone home.
 sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -15,7 +16,7 @@ import openvino  # noqa: E402
 
 from .open_vino_rewrites import rewrite  # noqa: E402
 
-_REWRITING_CODE = list(source_files(("runtime/open_vino*.py",)).values())
+_REWRITING_CODE = code_digest(__name__)
 
 
 def _compiled(graph: Graph, shapes: Shapes, bfloat16: bool) -> openvino.CompiledModel:

@@ -1,5 +1,6 @@
 """Running fixed tensor work with the least overhead that the device allows."""
 
+import functools
 import gc
 import logging
 from collections.abc import Callable, Sequence
@@ -67,9 +68,24 @@ class Replay:
         return [tensor.clone() for tensor in self._outputs]
 
 
-def download(tensors: Sequence[Tensor]) -> list[np.ndarray]:
-    """The one point in a frame at which the host waits for the GPU."""
-    copies = [tensor.to("cpu", non_blocking=True) for tensor in tensors]  # into pinned memory
-    if tensors[0].is_cuda:
-        torch.cuda.current_stream(tensors[0].device).synchronize()
-    return [tensor.numpy() for tensor in copies]
+def stream_for_readers(device: torch.device) -> torch.cuda.Stream | None:
+    """Waits for the device's work so far. Reading its results on the returned stream will not wait for later work."""
+    if device.type != "cuda":
+        return None
+    torch.cuda.current_stream(device).synchronize()
+    return _reading_stream(device)
+
+
+@functools.cache
+def _reading_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)
+
+
+def download(tensor: Tensor, stream: torch.cuda.Stream | None) -> np.ndarray:
+    """`stream` is from `stream_for_readers`."""
+    if stream is None:
+        return tensor.numpy()
+    with torch.cuda.stream(stream):
+        copy = tensor.to("cpu", non_blocking=True)  # into pinned memory
+    stream.synchronize()
+    return copy.numpy()

@@ -1,6 +1,7 @@
 """The prior and the network for one image size, on one backend and in one precision."""
 
 import copy
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from ..network.backbone import PATCH_PX
 from ..network.config import NetworkConfig
+from ..network.output import Predictions
 from ..network.prior import PRIOR_CHANNELS, Prior, at_quarter_size, patch_grid
 from .backends import Choice
 from .exporting import Graph, Runner, Shapes
@@ -32,8 +34,11 @@ def _eager(module: nn.Module, device: torch.device, bfloat16: bool) -> Runner:
     module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def run(*inputs: Tensor) -> list[Tensor]:
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            return [module(*inputs).float()]
+        # cuDNN would round float32 to TF32's ten bits.
+        exact = torch.backends.cudnn.flags(enabled=True, allow_tf32=False) if device.type == "cuda" else nullcontext()
+        with exact, torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            outputs = module(*inputs)
+        return [x.float() for x in ([outputs] if isinstance(outputs, Tensor) else outputs)]
 
     return run
 
@@ -93,7 +98,7 @@ class SizedNetwork:
         self._prior = None if prior is None else _SizedPrior(prior, probe, shape, choice, meanwhile)
         config = network.model.config
         if (dtype := feature_type(choice, config)) != torch.float32:
-            network = InferenceGraph(with_features_in(network.model, dtype), network.cue)
+            network = InferenceGraph(network.model, network.cue, dtype)
         shapes = {"left": (1, 3, *shape), "right": (1, 3, *shape), "rig": (1, 4)}
         self._no_guidance: list[Tensor] = []
         if config.guided:
@@ -101,7 +106,7 @@ class SizedNetwork:
             self._no_guidance.append(torch.zeros(shapes["prior"], device=choice.device))
         self._network = _start(network_graph(network), shapes, choice, meanwhile)
 
-    def __call__(self, left: Tensor, right: Tensor, rig: Tensor) -> Tensor:
-        """Padded Stokes images [1, 3, H, W] and rig [1, 4], to maps [1, C, H, W]."""
+    def __call__(self, left: Tensor, right: Tensor, rig: Tensor) -> Predictions:
+        """Padded Stokes images [1, 3, H, W] and rig [1, 4]."""
         guidance = self._no_guidance if self._prior is None else [self._prior(left, right)]
-        return self._network(left, right, rig, *guidance)[0]
+        return Predictions(*self._network(left, right, rig, *guidance))

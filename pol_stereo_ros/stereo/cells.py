@@ -36,10 +36,16 @@ def sampled(maps: Tensor) -> Tensor:
     return maps.index_select(1, rows).index_select(2, columns).flatten(1)
 
 
+def block_means(maps: Tensor) -> Tensor:
+    """[C, H, W] to [C, ceil(H / 8), ceil(W / 8)]. Padded first, because runtimes differ on a pooling's `ceil_mode`."""
+    height, width = map(int, maps.shape[1:])
+    padded = functional.pad(maps[None], (0, -width % _BLOCK_PX, 0, -height % _BLOCK_PX), mode="replicate")
+    return functional.avg_pool2d(padded, _BLOCK_PX)[0]
+
+
 def averaged(maps: Tensor) -> Tensor:
     """[C, H, W] to [C, N]: the mean around each cell."""
-    blocks = functional.avg_pool2d(maps[None], _BLOCK_PX, ceil_mode=True)
-    return functional.interpolate(blocks, (ROWS, COLUMNS), mode="bilinear")[0].flatten(1)
+    return functional.interpolate(block_means(maps)[None], (ROWS, COLUMNS), mode="bilinear")[0].flatten(1)
 
 
 def enlarged(values: Tensor, like: Tensor) -> Tensor:

@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..geometry.occlusion import right_columns
-from .cells import Lens
+from ..network.output import Predictions
+from .cells import Lens, block_means
 from .doubts import doubted
 from .flat_surfaces import Matches, with_flat_surfaces
 
-_N_MAPS = 13  # of a guided network
 _STEEPEST = 1.0  # pixels of disparity a pixel; a steeper surface is edge-on to one camera
 _RING_PX, _SAME_SURFACE_PX = 5, 2.0
 _RING = [(round(_RING_PX * math.sin(i * math.pi / 8)), round(_RING_PX * math.cos(i * math.pi / 8))) for i in range(16)]
@@ -43,7 +43,7 @@ def flying_pixels(disparity_px: Tensor) -> Tensor:
 
 def featureless(intensity: Tensor) -> Tensor:
     """A bool scalar: the image [H, W] shows nothing that stands out of its noise, as under a lens cap."""
-    blocks = functional.avg_pool2d(intensity[None, None], 8, ceil_mode=True)[0, 0]
+    blocks = block_means(intensity[None])[0]
     noise = (intensity[:, 2:] - intensity[:, :-2]).abs().mean() + 1e-3 * blocks.mean()
     edges = torch.cat([(blocks[1:] - blocks[:-1]).flatten(), (blocks[:, 1:] - blocks[:, :-1]).flatten()])
     return (edges.abs() > 2 * noise).float().mean() < 0.002
@@ -63,9 +63,10 @@ def without_speckles(disparity_px: Tensor) -> Tensor:
     return torch.where(nearest_px <= _SAME_SURFACE_PX, disparity_px, torch.nan)
 
 
-def _leeway_px(leeway: Tensor) -> Tensor:
-    growth = torch.exp(leeway.clamp(min=0))
-    return (growth - 1 / growth) / 2  # a sinh, which the exporter lacks
+def _sinh(x: Tensor) -> Tensor:
+    """The exporter lacks it."""
+    growth = torch.exp(x)
+    return (growth - 1 / growth) / 2
 
 
 class Limits(NamedTuple):
@@ -89,27 +90,33 @@ class FilteredMaps(NamedTuple):
     transparency: Tensor
     guessed_disparity_px: Tensor
     broken_share: Tensor
-    instance_edge: Tensor
-    centre_offset_px: Tensor
     right_transparency: Tensor
     nearest_disparity_px: Tensor
 
 
-def filter_maps(maps: Tensor, stokes: list[Tensor], covered: list[Tensor], limits: Limits) -> FilteredMaps:
-    """The network's maps [C, H, W] as `StereoResult`'s images. The lists hold both views' [3, H, W] and [H, W]."""
-    guided = len(maps) == _N_MAPS
-    finite = maps.sum(0).isfinite()
-    maps = torch.where(finite, functional.pad(maps, (0, 0, 0, 0, 0, _N_MAPS - len(maps))), 0)
-    match_px, confidence, occlusion, transparency = maps[:4]
-    disparity_px = match_px + limits.cx_offset_px
-    nearest_px = disparity_px + _leeway_px(maps[12]) if guided else torch.full_like(disparity_px, torch.inf)
+def filter_maps(
+    predicted: Predictions, stokes: list[Tensor], covered: list[Tensor], limits: Limits, guided: bool
+) -> FilteredMaps:
+    """One pair's predictions as `StereoResult`'s images. The lists hold both views' [3, H, W] and [H, W]."""
+    finite = (predicted.match_px + predicted.confidence + predicted.occlusion + predicted.transparency)[0, 0].isfinite()
+
+    def image(planes: Tensor) -> Tensor:
+        return torch.where(finite, planes[0, 0], 0)
+
+    disparity_px = image(predicted.match_px) + limits.cx_offset_px
+    confidence = image(predicted.confidence)
+    occlusion = image(predicted.occlusion)
+    transparency = image(predicted.transparency)
+    nearest_px = torch.full_like(disparity_px, torch.inf)
     # Very fine texture looks like noise too, but it matches.
     unmatched = (confidence > 0.5).float().mean() < 0.1
     if guided:
+        nearest_px = disparity_px + _sinh(image(predicted.upper_quantile).clamp(min=0))
         confidence = doubted(confidence, occlusion, transparency, stokes[0][0])
         lens = Lens(limits.focal_px, limits.cx_px, limits.cy_px)
         matches = Matches(disparity_px, confidence, transparency)
-        disparity_px, confidence, transparency = with_flat_surfaces(matches, maps[8:12], stokes[0], lens)
+        surfaces = torch.where(finite, predicted.surfaces[0], 0)
+        disparity_px, confidence, transparency = with_flat_surfaces(matches, surfaces, stokes[0], lens)
     seen = seen_by_right(disparity_px - limits.cx_offset_px, covered[1])
     in_range = (disparity_px >= limits.lowest_px) & (disparity_px <= limits.highest_px)
     left_blind, right_blind = (featureless(view[0]) & unmatched for view in stokes)
@@ -119,14 +126,12 @@ def filter_maps(maps: Tensor, stokes: list[Tensor], covered: list[Tensor], limit
     confidence = confidence * possible
     trusted_px = torch.where(possible & (confidence >= limits.min_confidence), disparity_px, torch.nan)
     return FilteredMaps(
-        without_speckles(trusted_px),
-        confidence,
-        torch.where(seen, occlusion, 1),
-        transparency * left_covered,
-        disparity_px,
-        (~finite).float().mean(),
-        maps[5],
-        maps[6:8],
-        maps[4] * covered[1],
-        torch.where(sighted, nearest_px, torch.inf),
+        disparity_px=without_speckles(trusted_px),
+        confidence=confidence,
+        occlusion=torch.where(seen, occlusion, 1),
+        transparency=transparency * left_covered,
+        guessed_disparity_px=disparity_px,
+        broken_share=(~finite).float().mean(),
+        right_transparency=image(predicted.right_transparency) * covered[1],
+        nearest_disparity_px=torch.where(sighted, nearest_px, torch.inf),
     )

@@ -27,7 +27,7 @@ _CALIBRATION_SCALES = {"mono": (1, 2), "color": (1, 2), "angles": (1, 2, 0.5), "
 _STAGE = Stage(
     "the demosaic and the remap",
     ("left_stokes", "left_saturated", "right_stokes", "right_saturated"),
-    ("stereo/frontend.py", "geometry/rectify.py", "geometry/cpu_remap.py", "polarization/*.py"),
+    __name__,
     tolerance=1e-3,
 )
 

@@ -14,18 +14,17 @@ from ..io.calibration import read_calibration
 from ..io.files import read_image
 from ..io.weights import load_model
 from ..network.model import PolS2M2
+from ..network.output import Predictions
 from ..runtime.executor import Executor
 from ..runtime.exporting import Runner
 from ..runtime.fusing import Fused, Stage
-from ..runtime.replay import Replay, download
+from ..runtime.replay import Replay, stream_for_readers
 from ..settings import StereoSettings
 from .depth_filters import FilteredMaps, Limits, filter_maps
 from .frontend import Frontend
 from .result import StereoResult
 
-_FILTERS = Stage(
-    "the depth filters", FilteredMaps._fields, ("stereo/*.py", "geometry/*.py", "network/*.py"), tolerance=0.01
-)
+_FILTERS = Stage("the depth filters", FilteredMaps._fields, __name__, tolerance=0.01)
 
 
 def search_range(rig: StereoRig, settings: StereoSettings) -> Tensor:
@@ -50,16 +49,25 @@ def _network_choices(settings: StereoSettings) -> tuple[object, ...]:
     return settings.weights, settings.prior, settings.prior_folder, settings.cue, settings.backend, settings.precision
 
 
-def _filtered(padded_maps: Tensor, left: Tensor, right: Tensor, limits: Tensor, *covered: Tensor) -> FilteredMaps:
+def _filtered(
+    guided: bool,
+    left: Tensor,
+    right: Tensor,
+    limits: Tensor,
+    left_covered: Tensor,
+    right_covered: Tensor,
+    *padded: Tensor,
+) -> FilteredMaps:
     """`left` and `right` are Stokes images [3, H, W]. The padding is cut off here, where an engine needs no copy."""
-    maps = padded_maps[:, : left.shape[1], : left.shape[2]]
-    return filter_maps(maps, [left, right], list(covered), Limits(*limits))
+    predicted = Predictions(*padded).cropped(*left.shape[1:])
+    return filter_maps(predicted, [left, right], [left_covered, right_covered], Limits(*limits), guided)
 
 
 def _matched(
     executor: Executor, filters: Fused, search: Tensor, left: Tensor, right: Tensor, *rest: Tensor
 ) -> Sequence[Tensor]:
-    return filters(executor.padded_maps(left[None], right[None], search), left, right, *rest)
+    padded = executor(left[None], right[None], search)
+    return [*filters(left, right, *rest, *padded), *padded.cropped(*left.shape[1:])]
 
 
 class Matching:
@@ -76,9 +84,8 @@ class Matching:
             settings.precision,
             _sample_inputs,
             streaming,
-            # Weights that a user kept from release 0.2.0 give what they gave.
-            float32_on_cpu=bool(settings.weights) and not model.config.guided,
         )
+        self._guided = model.config.guided
         self.device = self.executor.device
         self._runners: dict[tuple[int, int], Runner] = {}  # for the latest size alone
 
@@ -88,20 +95,21 @@ class Matching:
 
     def _runner(self, size_px: tuple[int, int]) -> Runner:
         if size_px not in self._runners:
-            work = partial(_matched, self.executor, Fused(_FILTERS, _filtered, None, self.executor))
+            filters = Fused(_FILTERS, partial(_filtered, self._guided), self._guided, self.executor)
+            work = partial(_matched, self.executor, filters)
             self._runners = {size_px: partial(Replay(self.device), work)}
         return self._runners[size_px]
 
-    def on_device(self, pair: RectifiedPair, settings: StereoSettings) -> FilteredMaps:
+    def on_device(self, pair: RectifiedPair, settings: StereoSettings) -> tuple[FilteredMaps, Predictions]:
         """The result's images, without waiting for the device."""
         rig = pair.rig
         span_px = rig.disparity_px(settings.max_depth_m), rig.disparity_px(settings.min_depth_m)
         lens_px = rig.focal_px, *rig.left.intrinsics[:2, 2].tolist()
         limits = torch.tensor([rig.cx_offset_px, *span_px, settings.min_confidence, *lens_px])
         inputs = search_range(rig, settings), pair.left.stokes, pair.right.stokes, limits, *pair.covered
-        return FilteredMaps(*self._runner(rig.left.size_px)(*inputs))
+        outputs = self._runner(rig.left.size_px)(*inputs)
+        count = len(FilteredMaps._fields)
+        return FilteredMaps(*outputs[:count]), Predictions(*outputs[count:])
 
     def __call__(self, pair: RectifiedPair, settings: StereoSettings) -> StereoResult:
-        images = dict(zip(FilteredMaps._fields, download(self.on_device(pair, settings)), strict=True))
-        broken_share = float(images.pop("broken_share"))
-        return StereoResult(settings, pair, broken_share=broken_share, findings=(), **images)
+        return StereoResult(settings, pair, *self.on_device(pair, settings), stream_for_readers(self.device))

@@ -1,24 +1,24 @@
 """What the pipeline returns. Anything that takes time to derive is derived on first use."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import torch
 
 from ..diagnostics.findings import Finding
 from ..geometry.cloud import cropped, parse_box, points_from_depth
 from ..geometry.pair import RectifiedPair
 from ..geometry.rig import StereoRig
 from ..io.pictures import overlay_picture
+from ..network.output import Predictions
 from ..objects.drawing import objects_picture
 from ..objects.finding import GlassObjects
 from ..objects.sight import Sight
 from ..polarization.view import PolarizationView
+from ..runtime.replay import download
 from ..settings import StereoSettings
-
-
-def _absent() -> np.ndarray:
-    return np.zeros(0, np.float32)
+from .depth_filters import FilteredMaps
 
 
 @dataclass(frozen=True)
@@ -27,26 +27,64 @@ class StereoResult:
 
     settings: StereoSettings
     pair: RectifiedPair
-    disparity_px: np.ndarray  # NaN where unknown; depth is rig.focal_px * rig.baseline_m / disparity
-    confidence: np.ndarray  # probability that the disparity is within 2 px
-    occlusion: np.ndarray  # probability that the right camera does not see the pixel
-    transparency: np.ndarray  # probability of glass
-    guessed_disparity_px: np.ndarray  # at every pixel, however doubtful
-    broken_share: float  # of pixels, for which the network gave NaN
-    # Zeros for weights that do not predict them:
-    instance_edge: np.ndarray = field(default_factory=_absent)  # probability of a glass object's outline
-    centre_offset_px: np.ndarray = field(default_factory=_absent)  # [2, H, W]: x, y to its object's centroid
-    right_transparency: np.ndarray = field(default_factory=_absent)  # probability of glass in the right view
-    # The surface is very probably no nearer than this, even where it has no depth. Infinite if nothing bounds it.
-    nearest_disparity_px: np.ndarray = field(default_factory=_absent)
+    _filtered: FilteredMaps  # both stay on the device, and an image is downloaded when it is first read
+    _predictions: Predictions
+    _stream: torch.cuda.Stream | None = None
     findings: tuple[Finding, ...] = ()  # what the checks found in this pair
 
-    def __post_init__(self) -> None:
-        for name, channels in (("instance_edge", ()), ("centre_offset_px", (2,)), ("right_transparency", ())):
-            if not getattr(self, name).size:
-                object.__setattr__(self, name, np.zeros((*channels, *self.transparency.shape), np.float32))
-        if not self.nearest_disparity_px.size:
-            object.__setattr__(self, "nearest_disparity_px", np.full_like(self.transparency, np.inf))
+    def predicted(self, name: str) -> np.ndarray:
+        """A field of the network's `Predictions`, unfiltered: [H, W], or [C, H, W] if it has several planes."""
+        return np.nan_to_num(download(getattr(self._predictions, name)[0].squeeze(0), self._stream))
+
+    @cached_property
+    def disparity_px(self) -> np.ndarray:
+        """NaN where unknown. Depth is rig.focal_px * rig.baseline_m / disparity."""
+        return download(self._filtered.disparity_px, self._stream)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """The probability that the disparity is within 2 px."""
+        return download(self._filtered.confidence, self._stream)
+
+    @cached_property
+    def occlusion(self) -> np.ndarray:
+        """The probability that the right camera does not see the pixel."""
+        return download(self._filtered.occlusion, self._stream)
+
+    @cached_property
+    def transparency(self) -> np.ndarray:
+        """The probability of glass."""
+        return download(self._filtered.transparency, self._stream)
+
+    @cached_property
+    def right_transparency(self) -> np.ndarray:
+        """The probability of glass in the right view."""
+        return download(self._filtered.right_transparency, self._stream)
+
+    @cached_property
+    def guessed_disparity_px(self) -> np.ndarray:
+        """At every pixel, however uncertain."""
+        return download(self._filtered.guessed_disparity_px, self._stream)
+
+    @cached_property
+    def nearest_disparity_px(self) -> np.ndarray:
+        """The surface is very probably no nearer than this, even where it has no depth. Infinite if unbounded."""
+        return download(self._filtered.nearest_disparity_px, self._stream)
+
+    @cached_property
+    def broken_share(self) -> float:
+        """Of the pixels, for which the network gave NaN."""
+        return float(download(self._filtered.broken_share, self._stream))
+
+    @cached_property
+    def instance_edge(self) -> np.ndarray:
+        """The probability of a glass object's outline."""
+        return self.predicted("instance_edge")
+
+    @cached_property
+    def centre_offset_px(self) -> np.ndarray:
+        """[2, H, W]: x and y from a glass pixel to its object's centroid."""
+        return self.predicted("centre_offset_px")
 
     @property
     def rig(self) -> StereoRig:
@@ -55,7 +93,7 @@ class StereoResult:
     @cached_property
     def view(self) -> PolarizationView:
         """The left view's intensity and polarization."""
-        return PolarizationView(self.pair.left, self.settings)
+        return PolarizationView(self.pair.left, self.settings, self._stream)
 
     @cached_property
     def mask(self) -> np.ndarray:

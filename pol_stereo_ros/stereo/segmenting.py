@@ -8,7 +8,6 @@ from ..base.errors import InputError
 from ..base.options import parse_size
 from ..io.backbone import load_prior
 from ..io.weights import load_model
-from ..network.inputs import without_polarization
 from ..network.prior import at_quarter_size, prior_picture
 from ..polarization.stokes import StokesImage, default_device
 from ..runtime.graph import padded_shape
@@ -31,14 +30,11 @@ class Segmenting:
     def __call__(self, image: StokesImage) -> np.ndarray:
         """The probability of glass [H, W], at the image's own size."""
         stokes, (height, width) = image.stokes[None].to(self._device), image.stokes.shape[1:]
-        if not self._settings.uses_polarization:
-            stokes = without_polarization(stokes)
         limit_px = parse_size(self._settings.working_size, "working_size")
         scale = min(1, limit_px[0] / width, limit_px[1] / height)
         shape = padded_shape(max(round(height * scale), 1), max(round(width * scale), 1))
         stokes = functional.interpolate(stokes, shape, mode="bilinear", antialias=True)
         prior = None if self._prior is None else at_quarter_size(self._prior(prior_picture(stokes[:, :1])), *shape)
-        if self._settings.uses_polarization:
-            prior = self._model.witnessed(stokes, prior)
-        logit = self._model.segment(stokes, prior).glass_logit
+        polarization = "stokes" if self._settings.uses_polarization else "none"
+        logit = self._model(stokes, prior=prior, polarization=polarization).segmentation.glass_logit
         return torch.sigmoid(functional.interpolate(logit, (height, width), mode="bilinear"))[0, 0].cpu().numpy()

@@ -18,6 +18,7 @@ class Lesson(NamedTuple):
     sensor: str  # of the first crop, which chooses the path through the network for all
     segmenter_only: bool
     relief_weight: float = 1.0
+    vote: bool = False  # the polarization segmenter runs and learns; otherwise the mock prior stands for it too
 
 
 # The first generator is the same in every process. It chooses the path, so that all have gradients for the same

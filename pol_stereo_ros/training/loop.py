@@ -16,17 +16,18 @@ from tqdm import tqdm
 from ..base.errors import InputError
 from ..base.options import Options, option, parse_size
 from ..io.scenes import Scene
-from ..network.crossed import with_difference
 from ..network.model import SIZE_MULTIPLE, PolS2M2
 from . import checkpoints
 from .data import Batch, CropSampler
 from .feeding import Lesson, Lessons, fed
-from .losses import losses, segmenter_losses
+from .losses import losses
 from .muon import Muon
 from .precision import bfloat16_features
 from .scene_cache import CACHE_BYTES, SceneCache
 
 LARGEST_GRADIENT = 5.0
+# Of the steps. The polarization segmenter is nearly always right on renders, so with more, its vote would be obeyed.
+_VOTE_SHARE = 0.3
 _LONGEST_WAIT = timedelta(hours=2)  # for the first process, which prepares a fine-tuning alone
 
 
@@ -108,22 +109,16 @@ def draw_sensors(rng: np.random.Generator, settings: TrainSettings, plain_share:
     return ["plain" if draw < plain_share else "mono" for draw in draws]
 
 
-@torch.no_grad()
-def _with_crossed_cue(model: PolS2M2, batch: Batch) -> Batch:
-    first, _ = model(batch.left, batch.right, batch.search, True, batch.prior)
-    left, right = with_difference(batch.left, batch.right, first)
-    return batch._replace(left=left, right=right)
-
-
 def _loss_terms(model: PolS2M2, lesson: Lesson, device: torch.device) -> dict[str, Tensor]:
     batch = Batch(*(x.to(device) for x in lesson.batch))
     if lesson.segmenter_only:
-        return segmenter_losses(model.segment(batch.left, batch.priors[:, 0]), batch)
-    if lesson.sensor == "crossed":
-        batch = _with_crossed_cue(model, batch)
-    segment = model.config.guided or lesson.sensor != "plain"
-    output, seen = model(batch.left, batch.right, batch.search, segment, batch.prior)
-    return losses(output, seen, batch)
+        return losses(model(batch.left, prior=batch.priors[:, 0], vote=lesson.vote), batch)
+    # A guided network takes plain crops among polarized ones: their S1 and S2 are 0.
+    polarization = {"crossed": "crossed", "plain": "stokes" if model.config.guided else "none"}
+    output = model(
+        batch.left, batch.right, batch.search, batch.prior, polarization.get(lesson.sensor, "stokes"), lesson.vote
+    )
+    return losses(output, batch)
 
 
 def drawn_lessons(scenes: list[Scene], settings: TrainSettings, guided: bool, team: Team) -> Lessons:
@@ -140,9 +135,10 @@ def drawn_lessons(scenes: list[Scene], settings: TrainSettings, guided: bool, te
     sampler, size_px = CropSampler(shards[team.rank], guided, cache), parse_size(settings.crop, "crop")
 
     def lesson(common: np.random.Generator, own: np.random.Generator) -> Lesson:
-        sensors = draw_sensors(common, settings, plain_share, guided)
+        vote = guided and plain_share < 1 and common.random() < _VOTE_SHARE
+        sensors = draw_sensors(common, settings, 0 if vote else plain_share, guided)
         batch = sampler.batch(own, size_px, sensors, not settings.segmenter_only)
-        return Lesson(batch, sensors[0], settings.segmenter_only)
+        return Lesson(batch, sensors[0], settings.segmenter_only, vote=vote)
 
     return lesson
 

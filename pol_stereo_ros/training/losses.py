@@ -8,13 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..geometry.surfaces import Surface
-from ..network.output import TOLERANCE_PX, MatcherOutput
+from ..network.output import TOLERANCE_PX, MatcherOutput, NetworkOutput
 from ..network.segmenter import Segmentation
 from ..network.sinkhorn import look_up
 from .data import Batch
 from .part_losses import part_losses
 
-_LEEWAY_QUANTILE = 0.98
+_UPPER_QUANTILE = 0.98
 _GLASS_WEIGHT = 2.5
 _OBSTACLE_WEIGHT = 4.0  # thin things near the lens have few pixels, and an arm hits them all the same
 _OPAQUE_WEIGHT = 2.0  # in the mask, because crops are chosen to hold far more glass than real views do
@@ -93,29 +93,29 @@ def _slope_loss(error_px: Tensor, weights: Tensor) -> Tensor:
     return total / 4
 
 
-def _leeway_loss(leeway: Tensor, error_px: Tensor, judged: Tensor) -> Tensor:
-    """A quantile's loss, against the nearest truth in each 4x4 block. The other two are [B, 1, H, W]."""
+def _quantile_loss(upper_quantile: Tensor, error_px: Tensor, judged: Tensor) -> Tensor:
+    """The pinball loss, against the nearest truth in each 4x4 block. The other two are [B, 1, H, W]."""
     nearer_px = functional.max_pool2d(torch.where(judged > 0, -error_px.detach(), 0).clamp(min=0), 4)
-    short = torch.asinh(nearer_px) - leeway
-    return _mean(
-        torch.maximum(_LEEWAY_QUANTILE * short, (_LEEWAY_QUANTILE - 1) * short), functional.avg_pool2d(judged, 4)
-    )
+    short = torch.asinh(nearer_px) - upper_quantile
+    pinball = torch.maximum(_UPPER_QUANTILE * short, (_UPPER_QUANTILE - 1) * short)
+    return _mean(pinball, functional.avg_pool2d(judged, 4))
 
 
-def segmenter_losses(seen: Segmentation, batch: Batch) -> dict[str, Tensor]:
-    """`seen` is of the left views, which the right ones may follow."""
-    glass = torch.cat(batch.glass.chunk(2, 1))[: len(seen.glass_logit)]
+def _glass_loss(logit: Tensor, batch: Batch) -> Tensor:
+    """The logits are of the left views, which the right ones may follow."""
+    return 2 * mask_loss(logit, torch.cat(batch.glass.chunk(2, 1))[: len(logit)])
+
+
+def _segmenter_losses(seen: Segmentation, batch: Batch) -> dict[str, Tensor]:
     terms = {
-        "mask": 2 * mask_loss(seen.glass_logit, glass),
+        "mask": _glass_loss(seen.glass_logit, batch),
         "relief": 2.5 * _relief_loss(seen.relief[: len(batch.left)], batch),
     }
     return terms if seen.parts is None else terms | part_losses(seen.parts, batch)
 
 
-def losses(output: MatcherOutput, seen: Segmentation | None, batch: Batch) -> dict[str, Tensor]:
-    """Named scalar terms, whose sum is minimized."""
+def _matcher_losses(output: MatcherOutput, batch: Batch, glass_weight: float) -> dict[str, Tensor]:
     known, truth_px = batch.match_px.isfinite().float(), batch.match_px.nan_to_num()
-    glass_weight = _UNSEEN_WEIGHT if seen is None else _GLASS_WEIGHT
     weights = known * (1 - batch.blind) * torch.where(batch.glass[:, :1] > 0, glass_weight, 1.0)
     weights = weights * torch.where(batch.occluded > 0, _UNSEEN_WEIGHT, 1.0)
     weights = weights * torch.where(batch.obstacle > 0, _OBSTACLE_WEIGHT * (1 - batch.occluded), 1.0)
@@ -134,6 +134,19 @@ def losses(output: MatcherOutput, seen: Segmentation | None, batch: Batch) -> di
         "occlusion": 0.5
         * _mean(entropy(output.occlusion_logit, batch.occluded, reduction="none"), judged * (1 - batch.blind)),
     }
-    if output.leeway is not None:
-        terms["leeway"] = 2 * _leeway_loss(output.leeway, error_px, judged)
-    return terms if seen is None else terms | segmenter_losses(seen, batch)
+    if output.upper_quantile is not None:
+        terms["quantile"] = 2 * _quantile_loss(output.upper_quantile, error_px, judged)
+    return terms
+
+
+def losses(output: NetworkOutput, batch: Batch) -> dict[str, Tensor]:
+    """Named scalar terms for the parts that ran, whose sum is minimized."""
+    matches, segmentation, polarization_logit = output
+    terms: dict[str, Tensor] = {}
+    if matches is not None:
+        terms |= _matcher_losses(matches, batch, _UNSEEN_WEIGHT if segmentation is None else _GLASS_WEIGHT)
+    if segmentation is not None:
+        terms |= _segmenter_losses(segmentation, batch)
+    if polarization_logit is not None:
+        terms["polarization_mask"] = _glass_loss(polarization_logit, batch)
+    return terms

@@ -18,7 +18,7 @@ from ...base.options import parse_size
 from ...io.backbone import load_backbone
 from ...io.scenes import Scene
 from ...network.model import PolS2M2
-from ...network.witness import Witness
+from ...network.polarization_segmenter import PolarizationSegmenter, vote
 from ...polarization.stokes import compute_stokes
 from ...runtime.graph import padded_shape
 from ..loop import TrainSettings, training_device
@@ -38,14 +38,14 @@ _HOLD, _HOLD_SURFACES = 1.5, 4.0
 
 
 @torch.no_grad()
-def _adverse_vote(witness: Witness, stokes: Tensor, glass: Tensor) -> Tensor:
+def _adverse_vote(witness: PolarizationSegmenter, stokes: Tensor, glass: Tensor) -> Tensor:
     """[H, W]: what the witness adds to the logits of a view [3, H, W], where that is against the truth [H, W]."""
     height, width = glass.shape
     rows, columns = padded_shape(height, width)
     padding = 0, columns - width, 0, rows - height
-    vote = witness.vote(functional.pad(stokes[None].float(), padding, "replicate"))
-    vote = functional.interpolate(vote, scale_factor=4.0, mode="bilinear")[0, 0, :height, :width]
-    return torch.where(glass, vote.clamp(max=0), vote.clamp(min=0))
+    logit = vote(witness(functional.pad(stokes[None].float(), padding, "replicate")))
+    logit = functional.interpolate(logit, scale_factor=4.0, mode="bilinear")[0, 0, :height, :width]
+    return torch.where(glass, logit.clamp(max=0), logit.clamp(min=0))
 
 
 def _dealt(scenes: list[Scene], count: int) -> Counter[Scene]:
@@ -53,13 +53,15 @@ def _dealt(scenes: list[Scene], count: int) -> Counter[Scene]:
     return Counter(islice(cycle(scenes), count))
 
 
-def _with_truth(stokes: Tensor, glass: Tensor, witness: Witness | None) -> tuple[Tensor, Tensor]:
+def _with_truth(stokes: Tensor, glass: Tensor, witness: PolarizationSegmenter | None) -> tuple[Tensor, Tensor]:
     """The view [3, H, W], and planes [2, H, W] of its glass and of the witness's adverse vote."""
-    vote = torch.zeros(glass.shape) if witness is None else _adverse_vote(witness, stokes, glass)
-    return stokes, torch.stack([glass.float(), vote])
+    adverse = torch.zeros(glass.shape) if witness is None else _adverse_vote(witness, stokes, glass)
+    return stokes, torch.stack([glass.float(), adverse])
 
 
-def _scene_pictures(rng: Generator, scenes: list[Scene], count: int, witness: Witness | None) -> Iterator[Picture]:
+def _scene_pictures(
+    rng: Generator, scenes: list[Scene], count: int, witness: PolarizationSegmenter | None
+) -> Iterator[Picture]:
     for scene, n_pictures in _dealt(scenes, count).items():
         loaded, voter = load_scene(scene), witness if scene.sensor.measures_polarization else None
         views = [_with_truth(loaded.stokes[i], loaded.glass[i, 0], voter) for i in range(1 + loaded.has_right_truth)]
@@ -67,7 +69,7 @@ def _scene_pictures(rng: Generator, scenes: list[Scene], count: int, witness: Wi
 
 
 def _pasted_pictures(
-    rng: Generator, cutouts: list[Cutout], rendered: list[Scene], count: int, witness: Witness | None
+    rng: Generator, cutouts: list[Cutout], rendered: list[Scene], count: int, witness: PolarizationSegmenter | None
 ) -> Iterator[Picture]:
     for scene, n_pictures in _dealt(rendered, count).items():
         loaded = load_scene(scene)

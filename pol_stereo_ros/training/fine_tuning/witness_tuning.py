@@ -73,8 +73,8 @@ def tune_witness(
     with bfloat16_features(witness, device), bfloat16_features(earlier, device):
         for step in trange(steps, desc="witness", mininterval=1):
             stokes, glass = (part.to(device) for part in crops.batch(rng))
-            logits = witness.logits(stokes)
-            drift = _bounded(logits[_TAUGHT:]) - _bounded(earlier.logits(stokes[_TAUGHT:]))
+            logits = witness(stokes)
+            drift = _bounded(logits[_TAUGHT:]) - _bounded(earlier(stokes[_TAUGHT:]))
             loss = mask_loss(logits, glass, _OPAQUE_WEIGHT) + _HOLD * harm_loss(drift, glass[_TAUGHT:])
             witness.zero_grad()
             loss.backward()

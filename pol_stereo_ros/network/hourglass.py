@@ -34,7 +34,7 @@ class _Hourglass(FeatureModule):
         return self.merge(eighth + doubled(self.sixteenth(eighth)))
 
 
-class Survey(nn.Module):
+class HourglassRefiner(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.hourglass = _Hourglass(CHANNELS + FEATURE_CHANNELS + len(_OFFSETS) + _N_FITS + 1)
