@@ -233,7 +233,6 @@ def rescaled(frame, scale):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda x: noisy(unpolarized(x), 0), "no polarizer pattern"),
         (lambda x: cv2.blur(x, (2, 2)), "no polarizer pattern"),
         (lambda x: noisy(filtered(unpolarized(x), [0.8, 1, 1, 0.6], 1), 0), "Bayer"),
         (lambda x: noisy(filtered(x, [0.9, 1, 1, 0.85], 2), 0), "set sensor to 'color'"),

@@ -1,8 +1,8 @@
 """Whether a frame is a raw polarizer mosaic.
 
 Polarized light makes neighbouring pixels alternate, which is a sharp peak at two pixels a period in the spectrum: the
-carrier. It stands out of the noise at a degree of polarization far below any real scene's. Each fault has a mark of
-its own, so a frame is never refused because its polarization is weak.
+carrier. A dark or unpolarized scene has none, so its absence proves nothing. A frame is refused only for a mark that
+some processing has left in it.
 """
 
 from functools import cached_property
@@ -20,7 +20,10 @@ _MAX_TILES = 20  # a side
 _MIN_TILES = 40
 _PEAK = 8.0  # a bin's power over its neighbours'; noise alone gets there in one tile of a hundred
 _MIN_CARRIER_STEPS = 0.1
-_ROUNDING_NOISE = 0.33  # in steps of the frame's values; rounding alone gives 0.29
+_ROUNDING_VARIANCE = 1 / 12  # in steps of the frame's values
+_DEEPEST_WELL = 200_000  # electrons in a white pixel; an IMX250 holds 11,000, so its photon noise is far higher
+_LEAST_BRIGHT_STEPS = 32  # below which rounding hides the photon noise
+_SMOOTHED_RATIO = 0.6
 _MARKED_SHARE = 0.15  # of the tiles
 _MIN_JPEG_RATIO = 0.8
 _MAX_GHOST_RATIO = 0.6
@@ -39,10 +42,12 @@ class _Tiles:
         rows, columns = (side // _TILE_PX for side in frame.shape)
         grid = frame[: rows * _TILE_PX, : columns * _TILE_PX].reshape(rows, _TILE_PX, columns, _TILE_PX)
         raw = grid[_spread(rows)[:, None], :, _spread(columns)].reshape(-1, _TILE_PX, _TILE_PX)
-        bits = int(np.bitwise_or.reduce(raw, None))
-        steps = raw.astype(np.float32) / max(bits & -bits, 1)  # 12 bits may sit in the top of 16
-        exposed = (steps.mean((1, 2)) > 8) & (shares_of_white(raw.mean((1, 2)), frame, settings) < 0.95)
+        step = max(int(np.gcd.reduce(raw[:, ::8, ::8], None)), 1)  # 8 or 12 bits may be spread over 16
+        steps = raw.astype(np.float32) / step
+        shares = shares_of_white(raw.mean((1, 2)), frame, settings)
+        exposed = (steps.mean((1, 2)) > 8) & (shares < 0.95)
         self.steps = steps[exposed]
+        self.shares = shares[exposed]
         self.light = self.steps.mean((1, 2))
 
     @cached_property
@@ -56,9 +61,9 @@ class _Tiles:
         """[N]: the mean power of these bins, along x and along y together."""
         return (self.power[:, 0, bins] + self.power[:, bins, 0]).mean(1) + 1e-6
 
-    def detail_steps(self) -> float:
-        """The white noise that would give as much fine detail as the median tile has."""
-        return float(np.sqrt(np.median(self.power[:, 8:12, 8:12].mean((1, 2))))) * _TILE_PX / 1.5
+    def variance(self, bins: slice) -> np.ndarray:
+        """[N]: that of the white noise which has as much power in these bins of both axes."""
+        return self.power[:, bins, bins].mean((1, 2)) * (_TILE_PX / 1.5) ** 2
 
 
 def _carrier_share(tiles: _Tiles) -> float:
@@ -84,7 +89,8 @@ def _bayer_share(tiles: _Tiles) -> float:
     """Each diagonal of a cell holds two crossed polarizers, so both sum to the same. A Bayer cell's do not."""
     imbalance = tiles.power[:, _HALF, _HALF]
     beside = tiles.power[:, _HALF - 4 : _HALF - 1, _HALF - 4 : _HALF - 1].mean((1, 2))
-    uneven = (imbalance > (0.02 * tiles.light) ** 2) & (imbalance > _PEAK * beside)
+    least_steps = np.maximum(0.02 * tiles.light, 0.5)  # rounding alone unbalances a dark cell by up to half a step
+    uneven = (imbalance > least_steps**2) & (imbalance > _PEAK * beside)
     # Gamma unbalances polarized light too, but less. And a Bayer cell's two greens are equal in every tile.
     beyond_gamma = imbalance > 0.2 * tiles.on_axes(_HALF)
     across, down = np.sqrt([tiles.power[:, 0, _HALF], tiles.power[:, _HALF, 0]])
@@ -114,17 +120,30 @@ def _ghost_ratio(frame: np.ndarray) -> float:
     return float(2 * band.max() / (spectrum[-1] + 1e-9)) if is_peak else 0.0
 
 
+def _is_smoothed(tiles: _Tiles) -> bool:
+    """Photon noise is as strong from one pixel to the next as at any scale. Blurring leaves only coarser detail."""
+    bright = tiles.light > _LEAST_BRIGHT_STEPS
+    if bright.sum() < _MIN_TILES:
+        return False
+    finest = tiles.variance(slice(_HALF - 3, _HALF))[bright]
+    coarser = tiles.variance(slice(_QUARTER, _QUARTER + 4))[bright]
+    least = _ROUNDING_VARIANCE + (tiles.light**2 / tiles.shares)[bright] / _DEEPEST_WELL
+    return bool(np.median(finest / least) < 1 and np.median(finest / (coarser + 1e-6)) < _SMOOTHED_RATIO)
+
+
 def _verdict(frame: np.ndarray, tiles: _Tiles, sensor: str, values: dict[str, float]) -> tuple[Level, str]:
     if values["jpeg_ratio"] < _MIN_JPEG_RATIO:
         return Level.ERROR, "the frame has been through JPEG, which destroys a mosaic: send or save it raw, or as PNG"
     if values["bayer_share"] > _MARKED_SHARE:
         return Level.ERROR, f"the cells are a Bayer pattern, and not four polarizers: {_ORDINARY}"
     by_chance = 0.02 + 0.3 / len(tiles.light) ** 0.5
-    if values["carrier_share"] < by_chance and tiles.detail_steps() < _ROUNDING_NOISE:
-        return Level.UNKNOWN, "a frame without polarization, noise or fine detail cannot tell"
+    if values["carrier_share"] < by_chance and _is_smoothed(tiles):
+        return Level.ERROR, (
+            "the frame has no polarizer pattern, and has been smoothed, for it lacks a raw sensor's noise: "
+            f"turn off resizing and the camera's own processing; or, {_ORDINARY}"
+        )
     if values["carrier_share"] < by_chance:
-        advice = f"turn off binning, resizing and the camera's own processing; or, {_ORDINARY}"
-        return Level.ERROR, f"the frame has no polarizer pattern: {advice}"
+        return Level.UNKNOWN, f"no polarization shows, as in a dark or matt scene; {_ORDINARY}"
     if sensor == "mono" and values["colour_share"] > _MARKED_SHARE:
         return Level.ERROR, "the frame has a colour sensor's pattern: set sensor to 'color'"
     if _ghost_ratio(frame) > _MAX_GHOST_RATIO and _ghost_ratio(frame.T) > _MAX_GHOST_RATIO:

@@ -8,6 +8,7 @@ from .layers import local_mean, stacked
 
 INTENSITY_CHANNELS = 2
 POLARIZATION_CHANNELS = 3
+_LEAST_DEGREE = 0.003  # real scenes show 0.008 or more, and an ordinary camera's frame that is read as a mosaic 0.0014
 
 
 def noise_floor(stokes: Tensor) -> Tensor:
@@ -18,6 +19,15 @@ def noise_floor(stokes: Tensor) -> Tensor:
 def without_polarization(stokes: Tensor) -> Tensor:
     """[B, C, H, W] to [B, 3, H, W]: S0 alone, as an ordinary camera gives it."""
     return functional.pad(stokes[:, :1], (0, 0, 0, 0, 0, 2))
+
+
+def shows_polarization(stokes: Tensor) -> Tensor:
+    """[B, 3, H, W] to [B, 1, 1, 1]: 1 for a view with any polarization in it, and 0 for one without."""
+    blocks = functional.avg_pool2d(stokes, 16)
+    ratios = (blocks[:, 1:] / (blocks[:, :1].clamp(min=0) + noise_floor(blocks))).clamp(-0.1, 0.1) / _LEAST_DEGREE
+    # Neighbouring blocks share their polarization and not their noise, so the product squares only the former.
+    power = 2 * (ratios[..., 1:] * ratios[..., :-1]).mean((1, 2, 3), keepdim=True)
+    return (power - 0.5).clamp(0, 1)
 
 
 def _smooth(x: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from .compact import CompactMatcher
 from .config import NetworkConfig
 from .crossed import tempered, with_difference
 from .injections import PolarizationCue
-from .inputs import intensity_planes, polarization_planes, without_polarization
+from .inputs import intensity_planes, polarization_planes, shows_polarization, without_polarization
 from .layers import packed
 from .output import MatcherOutput, NetworkOutput
 from .polarization_segmenter import PolarizationSegmenter, with_vote
@@ -79,7 +79,9 @@ class PolS2M2(nn.Module):
         polarization_logit = None
         if vote and polarization != "none" and self.witness is not None and self.config.see_polarization:
             polarization_logit = self.witness(views, intensity)
-            prior = with_vote(prior, polarization_logit.detach())
+            # A view without any polarization is no evidence against glass.
+            say = shows_polarization(views) if polarization == "stokes" else 1
+            prior = with_vote(prior, say * polarization_logit.detach())
         segmentation, cue = self._segmented(views, intensity, prior, left.shape[0])
         matches = None if search is None else self._matched(views, intensity, search, cue)
         return NetworkOutput(matches, segmentation, polarization_logit)
