@@ -23,6 +23,7 @@ setup(
     install_requires=[  # requirements-ros.txt lists them too
         "coverage>=7.6.1",  # Numba cannot be imported beside an older one, which Ubuntu's colcon brings
         "huggingface_hub>=0.23",
+        "imagecodecs>=2023.9.18",  # tifffile needs it for LZW and for 12 bits
         "mcap>=1.2",
         "numba>=0.59",
         "numpy>=1.24",
@@ -37,6 +38,7 @@ setup(
         "safetensors>=0.4",
         "scikit-image>=0.22",
         "scipy>=1.11",
+        "tifffile>=2023.9.18",
         "torch>=2.5.0a0",  # JetPack 6.1's build calls itself 2.5.0a0, which sorts below 2.5
         "tqdm>=4.57",
         "trimesh>=4",

@@ -23,7 +23,8 @@ from pol_stereo_ros.base.assets import bundled_sample
 from pol_stereo_ros.calibration.rotation import AXES
 from pol_stereo_ros.evaluation.frames import full_size_pair
 from pol_stereo_ros.io.buffers import encode_image, stamp_ns
-from pol_stereo_ros.io.files import read_image, read_mask
+from pol_stereo_ros.io.files import read_image
+from pol_stereo_ros.io.masks import read_mask
 from pol_stereo_ros.ros.messages import buffer_message, info_message
 from pol_stereo_ros.ros.processes import isolate, node_process
 from pol_stereo_ros.ros.subscriptions import RELIABILITY

@@ -3,7 +3,7 @@
   ros__parameters:
 
     ## The cameras
-    # mono: IMX250MZR mosaic; color: IMX250MYR mosaic; angles: four images (0, 45, 90, 135); plain: ordinary camera; crossed: behind a level polarizer on the left and an upright one on the right
+    # mono: IMX250MZR mosaic; color: IMX250MYR mosaic; angles: four angle images, or Stokes planes; plain: ordinary camera; crossed: behind a level polarizer on the left and an upright one on the right
     sensor: "mono"
     # Bits in use in a 16-bit frame, from the lowest: 12 if white is 4095 (8 to 16)
     bit_depth: 16
@@ -13,6 +13,8 @@
     gamma: 1.0
     # Polarizer angles in degrees of the sensor's top-left 2x2 cell, row by row
     angle_layout: "90,45,135,0"
+    # With sensor 'angles': the angles in degrees of the four channels, pages or tiles
+    angle_order: "0,45,90,135"
     # The camera's angles run clockwise in the displayed image
     clockwise: false
     # With sensor 'angles': take four topics a camera, angle_000/image_raw to angle_135/image_raw

@@ -11,6 +11,7 @@ from .diagnostics.findings import Finding, Level
 from .geometry.camera import Camera
 from .geometry.pair import RectifiedPair
 from .network.model import PolS2M2
+from .polarization.frames import standard_frame
 from .settings import StereoSettings
 from .stereo.frontend import Frontend, frame_size_px
 from .stereo.matching import Matching
@@ -86,8 +87,9 @@ class StereoPipeline:
         world_from_cam: np.ndarray | None = None,
     ) -> RectifiedPair:
         """Both frames as rectified Stokes images, unchecked, for a caller that may not need their depth."""
-        watched = self._watched_for(cameras, frame_size_px(left, right))
-        return watched.rectified((left, right), watched.monitor.turn_deg, world_from_cam)
+        frames = [standard_frame(frame, self._settings) for frame in (left, right)]
+        watched = self._watched_for(cameras, frame_size_px(*frames))
+        return watched.rectified(frames, watched.monitor.turn_deg, world_from_cam)
 
     def match(self, pair: RectifiedPair) -> StereoResult:
         """The depth and the mask of a rectified pair, unchecked."""
@@ -104,7 +106,8 @@ class StereoPipeline:
         """The first half of a call. With `insist`, a streaming pipeline checks this very pair before it returns."""
         if not self._settings.check_rig:
             return self.rectify(left, right, cameras, world_from_cam)
-        return self._watched_for(cameras, frame_size_px(left, right)).checked((left, right), world_from_cam, insist)
+        frames = [standard_frame(frame, self._settings) for frame in (left, right)]
+        return self._watched_for(cameras, frame_size_px(*frames)).checked(frames, world_from_cam, insist)
 
     def checked_result(self, pair: RectifiedPair) -> StereoResult:
         """The second half of a call, for the pair that `checked_pair` has just returned."""
@@ -125,7 +128,7 @@ class StereoPipeline:
         cameras: tuple[Camera, Camera],
         world_from_cam: np.ndarray | None = None,
     ) -> StereoResult:
-        """`left` and `right` are uint8 or uint16 frames [H, W] or [H, W, C], as the sensor setting says.
+        """`left` and `right` are frames [H, W] or [H, W, C], as the sensor setting says.
 
         `world_from_cam` [4, 4] is the pose of the left rectified optical frame, if it is known.
         A pair that would give wrong depth raises an `InputError` that names the cause.

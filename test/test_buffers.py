@@ -119,3 +119,24 @@ def test_any_header_decodes_to_its_size_or_is_refused():
         decoded += 1
         assert image.shape[:2] == (height, width)
     assert decoded > 100
+
+
+@pytest.mark.parametrize(("encoding", "kind"), [("32FC4", ">f4"), ("32FC3", "<f4"), ("64FC1", "<f8"), ("16SC3", "<i2")])
+def test_floats_and_signed_samples_keep_their_values_and_order(encoding, kind):
+    image = np.random.default_rng(0).normal(0, 99, (16, 20, int(encoding[-1]))).astype(kind)
+    buffer = ImageBuffer(encoding, 20, 16, image[0].nbytes, image.tobytes(), kind[0] == ">")
+    assert np.array_equal(decode_image(buffer, "angles"), image.squeeze())
+
+
+@pytest.mark.parametrize(("encoding", "pixel"), [("yuv422_yuy2", [80, 128]), ("yuv422", [128, 80])])
+def test_a_webcams_luma(encoding, pixel):
+    buffer = ImageBuffer(encoding, 16, 16, 32, bytes(pixel * 256))
+    assert np.array_equal(decode_image(buffer, "plain"), np.full((16, 16), 80))
+    with pytest.raises(InputError, match="sensor to 'plain'"):
+        decode_image(buffer)
+
+
+def test_four_angles_that_are_called_bgra_keep_all_four():
+    planes = np.random.default_rng(0).integers(255, size=(16, 16, 4), dtype=np.uint8)
+    for sensor in ("angles", "mono"):
+        assert np.array_equal(decode_image(replace(encode_image(planes), encoding="bgra8"), sensor), planes)

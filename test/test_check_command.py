@@ -142,3 +142,13 @@ def test_it_listens_to_live_topics(sample, capsys):
     code, findings, _ = running.result()
     assert code == 1
     assert "swapped" in findings["order"][1]
+
+
+@pytest.mark.parametrize("order", [(90, 45, 135, 0), (45, 90, 135, 0), (90, 45, 0, 135)])
+def test_the_order_of_four_channels_is_worked_out(sample, order):
+    raw = quantized(with_sheet(sample.frames[0]), 8)
+    behind = {90: raw[::2, ::2], 45: raw[::2, 1::2], 135: raw[1::2, ::2], 0: raw[1::2, 1::2]}
+    frame = np.dstack([behind[angle] for angle in order])
+    setup = work_out_sensor([[frame, frame]], [(0, 0)] * 2, SensorSettings(sensor="angles"))
+    assert setup.settings.channel_deg() == list(order)
+    assert any(x.level is Level.ERROR and setup.settings.angle_order in x.text for x in setup.findings)

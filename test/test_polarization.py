@@ -102,9 +102,10 @@ def test_aolp_stays_below_pi():
     ("frame", "options", "cause"),
     [
         (np.zeros((33, 32), np.uint8), {}, "even sides"),
-        (np.zeros((32, 32), np.float32), {}, "float32"),
-        (np.zeros((32, 32, 4), np.uint8), {}, "4 channel"),
-        (np.zeros((32, 32), np.uint8), {"sensor": "angles"}, "1 channel"),
+        (np.zeros((32, 32), np.complex64), {}, "complex64"),
+        (np.zeros((32, 32, 4), np.uint8), {}, "4 channels.*sensor to 'angles'"),
+        (np.zeros((32, 32, 4), np.uint8), {"sensor": "plain"}, "4 channels.*sensor to 'angles'"),
+        (np.zeros((32, 32, 4), np.uint8), {"angle_order": "0,45,90"}, "angle_order must list"),
         (np.zeros((4, 4), np.uint8), {}, "limits"),
         (np.full((32, 32), 5000, np.uint16), {"bit_depth": 12}, "bit_depth 12"),
         (np.zeros((32, 32), np.uint8), {"angle_layout": "0,45,90,135"}, "diagonals"),

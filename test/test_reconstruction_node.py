@@ -138,7 +138,7 @@ def test_views_outlive_the_node_and_every_mistake_is_named(orbit, tmp_path):
         assert ask(bench, "reconstruct").success
         while (failed := status(bench))["state"] == "running":
             time.sleep(0.5)
-        assert failed["error"].endswith("view_0003/left.png is damaged or is not an image")
+        assert "view_0003/left.png is damaged" in failed["error"]
 
         scan = Path(ask(bench, "clear").message)
         bench.listen("reconstruction_node/mesh", kind=Marker, qos=LATCHED)

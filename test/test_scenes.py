@@ -9,6 +9,7 @@ import torch
 from support import quantized, texture
 
 from pol_stereo_ros.base.errors import InputError
+from pol_stereo_ros.io.scenes import write_description
 from pol_stereo_ros.training import scene_cache
 from pol_stereo_ros.training.scene_checks import checked_scenes
 
@@ -97,7 +98,13 @@ def test_a_faulty_description_is_refused(folder, text, cause):
 
 @pytest.mark.parametrize(
     ("background", "paint"),
-    [(0, 1), ((0, 0, 0), (0, 255, 0)), ((0, 0, 0), (0, 0, 128)), ((255, 255, 255, 0), (0, 0, 0, 255))],
+    [
+        (0, 1),
+        ((0, 0, 0), (0, 255, 0)),
+        ((0, 0, 0), (0, 0, 128)),
+        ((255, 255, 255, 0), (0, 0, 0, 255)),
+        (255, (0, 255, 0)),
+    ],
 )
 def test_masks_from_any_drawing_tool(folder, sample, background, paint):
     drawn = np.uint8(np.where(sample.glass[..., None], paint, background))
@@ -105,13 +112,20 @@ def test_masks_from_any_drawing_tool(folder, sample, background, paint):
     assert np.array_equal(read(folder).truth(SIZE_PX)[1], sample.glass)
 
 
-@pytest.mark.parametrize(
-    ("canvas", "cause"), [(quantized(texture((384, 512)), 8)[..., None], "a photograph"), (255, "painted on white")]
-)
-def test_a_mask_that_was_saved_with_its_canvas_is_refused(folder, sample, canvas, cause):
+def test_a_mask_that_was_saved_with_its_photograph_is_refused(folder, sample):
+    canvas = quantized(texture((384, 512)), 8)[..., None]
     cv2.imwrite(str(folder / "truth_transparent.png"), np.uint8(np.where(sample.glass[..., None], (0, 255, 0), canvas)))
-    with pytest.raises(InputError, match=cause):
+    with pytest.raises(InputError, match="a photograph"):
         read(folder)
+
+
+def test_white_all_round_is_glass_only_in_a_scene_that_we_wrote(folder, sample):
+    cv2.imwrite(str(folder / "truth_transparent.png"), np.uint8(255) * ~sample.glass)
+    (folder / "scene.yaml").write_text("sensor: mono")
+    with pytest.raises(InputError, match="background may be the light part"):
+        read(folder)
+    write_description(folder, "mono")
+    assert np.array_equal(read(folder).truth(SIZE_PX)[1], ~sample.glass)
 
 
 def test_a_cropped_mask_and_depth_in_millimetres_are_refused(folder, sample):

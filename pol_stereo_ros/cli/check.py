@@ -21,8 +21,9 @@ from ..io.calibration import write_camera
 from ..io.files import write_image
 from ..io.outputs import own_outputs
 from ..io.recordings import BagSettings, Cameras, PairingSettings, bag_pairs
+from ..polarization.frames import standard_frame
 from ..polarization.sensor import SensorSettings
-from ..polarization.stokes import default_device, raw_frame
+from ..polarization.stokes import default_device
 from ..settings import StereoSettings
 from ..stereo.frontend import Frontend, frame_size_px
 from ..stereo.watched_rig import WatchedRig
@@ -132,9 +133,9 @@ def _write(folder: Path, setup: SensorSetup, cameras: Cameras | None, pairing: B
 def run(arguments: Namespace) -> None:
     given = from_flags(arguments, SensorSettings)
     pairs, cameras = _read(arguments, given)
+    pairs = [[standard_frame(frame, replace(given, bit_depth=16)) for frame in pair] for pair in pairs]
     for frame in (frame for pair in pairs for frame in pair):
         frame_size_px(pairs[0][0], frame)
-        raw_frame(frame, replace(given, bit_depth=16))
     offsets_px = [camera.roi_px[:2] for camera in cameras] if cameras else [(0, 0)] * 2
     setup = work_out_sensor(pairs, offsets_px, given)
     of_rig, mended = _check_rig(pairs, cameras, setup.settings)

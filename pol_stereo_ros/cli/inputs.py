@@ -1,4 +1,4 @@
-"""The flags that name a rig's frames and calibration, for `infer` and `check`."""
+"""The flags that name frames and their calibration, and reading what they name."""
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
@@ -6,9 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from ..base.errors import InputError
+from ..diagnostics.findings import raise_errors
+from ..diagnostics.registry import FRAME_CHECKS
 from ..io.calibration import read_calibration
 from ..io.files import read_frame
 from ..io.recordings import BagSettings, Cameras, bag_topics
+from ..polarization.frames import standard_frame
+from ..polarization.sensor import SensorSettings
 from .flags import add_flags, from_flags
 
 
@@ -42,11 +46,26 @@ def bag_cameras(stored: Cameras | None, recorded: Cameras | None) -> Cameras | N
 
 
 def file_frames(arguments: Namespace, mosaic: bool) -> tuple[np.ndarray, np.ndarray]:
+    """One file that is given for both cameras may hold their views side by side, or the left above the right."""
     if not (arguments.left and arguments.right):
         raise InputError("give --left and --right, or --bag")
     cameras = file_cameras(arguments)
     size_px = cameras[0].frame_size_px if cameras else None
-    return read_frame(arguments.left, mosaic, size_px), read_frame(arguments.right, mosaic, size_px)
+    left = read_frame(arguments.left, mosaic, size_px)
+    if arguments.left == arguments.right and size_px:
+        width, height = size_px
+        if left.shape[:2] == (height, 2 * width):
+            return left[:, :width], left[:, width:]
+        if left.shape[:2] == (2 * height, width):
+            return left[:height], left[height:]
+    return left, read_frame(arguments.right, mosaic, size_px)
+
+
+def single_frame(path: Path, sensor: SensorSettings) -> np.ndarray:
+    """One camera's frame, unless it is not what the settings take it for."""
+    frame = standard_frame(read_frame(path, sensor.is_mosaic), sensor)
+    raise_errors(finding for check in FRAME_CHECKS if (finding := check(frame, sensor)))
+    return frame
 
 
 def required(cameras: Cameras | None) -> Cameras:

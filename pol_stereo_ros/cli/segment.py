@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..io.files import read_frame, write_image
+from ..io.files import write_image
 from ..io.outputs import staged_outputs
 from ..io.pictures import as_bytes, overlay_picture
 from ..polarization.stokes import compute_stokes
@@ -11,6 +11,7 @@ from ..polarization.view import PolarizationView
 from ..settings import MaskSettings
 from ..stereo.segmenting import Segmenting
 from .flags import add_flags, from_flags
+from .inputs import single_frame
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings = from_flags(arguments, MaskSettings)
-    image = compute_stokes(read_frame(arguments.file, settings.is_mosaic), settings)
+    image = compute_stokes(single_frame(arguments.file, settings), settings)
     mask = Segmenting(settings)(image) > settings.transparency_threshold
     with staged_outputs(arguments.out, "segment") as staging:
         write_image(staging / "transparency.png", as_bytes(mask))

@@ -3,13 +3,14 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..io.files import read_frame, write_image
+from ..io.files import write_image
 from ..io.outputs import staged_outputs
 from ..io.pictures import as_bytes
 from ..polarization.sensor import SensorSettings
 from ..polarization.stokes import compute_stokes
 from ..polarization.view import PolarizationView
 from .flags import add_flags, from_flags
+from .inputs import single_frame
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     settings = from_flags(arguments, SensorSettings)
-    view = PolarizationView(compute_stokes(read_frame(arguments.file, settings.is_mosaic), settings), settings)
+    view = PolarizationView(compute_stokes(single_frame(arguments.file, settings), settings), settings)
     images = {
         "intensity.tiff": view.stokes[..., 0] / 2,
         "dolp.tiff": view.dolp,

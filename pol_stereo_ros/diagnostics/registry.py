@@ -7,12 +7,17 @@ import numpy as np
 
 from ..polarization.sensor import SensorSettings
 from .findings import SIDES, Finding
+from .frame_layout import check_layout
 from .levels import check_exposure
 from .mosaic import check_mosaic
 from .streams import check_two_cameras
 
 # A check returns None where it does not apply.
-FRAME_CHECKS: tuple[Callable[[np.ndarray, SensorSettings], Finding | None], ...] = (check_exposure, check_mosaic)
+FRAME_CHECKS: tuple[Callable[[np.ndarray, SensorSettings], Finding | None], ...] = (
+    check_exposure,
+    check_layout,
+    check_mosaic,
+)
 PAIR_CHECKS: tuple[Callable[[Sequence[np.ndarray]], Finding | None], ...] = (check_two_cameras,)
 
 

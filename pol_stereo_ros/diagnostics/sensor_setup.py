@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from ..polarization.sensor import SensorSettings
 from .findings import SIDES, Finding, Level
+from .frame_layout import crossed_with_first, measured_crossing
 from .sheet import Patch, angle_deg, find_sheets, fit_gamma, sheet_picture
 
 # With this angle, the eight ways that the polarizers can lie give readings that are 15 degrees apart or more.
@@ -62,10 +64,23 @@ def _gamma(sheets: Sequence[list[Patch]], settings: SensorSettings) -> tuple[Sen
     return replace(settings, gamma=chosen), Finding("linearity", Level.ERROR, text, {"gamma": gamma})
 
 
+def _orders(settings: SensorSettings, crossed: int) -> list[SensorSettings]:
+    """Every order of four channels in which this one is crossed with the first."""
+    orders = [replace(settings, angle_order=",".join(order)) for order in permutations(("0", "45", "90", "135"))]
+    return [order for order in orders if crossed_with_first(order) == crossed]
+
+
 def _layouts(settings: SensorSettings) -> list[SensorSettings]:
     """Every way that the polarizers can lie, the present one first."""
-    layouts = _LAYOUTS if settings.is_mosaic else (settings.angle_layout,)
-    return [settings, *(replace(settings, angle_layout=x, clockwise=turn) for x in layouts for turn in (False, True))]
+    if not settings.is_mosaic:
+        turned = replace(settings, clockwise=not settings.clockwise)
+        return [settings, turned, *_orders(settings, crossed_with_first(settings))]
+    return [settings, *(replace(settings, angle_layout=x, clockwise=turn) for x in _LAYOUTS for turn in (False, True))]
+
+
+def _advice(settings: SensorSettings) -> str:
+    name = "angle_layout" if settings.is_mosaic else "angle_order"
+    return f'{name}: "{getattr(settings, name)}" and clockwise: {str(settings.clockwise).lower()}'
 
 
 def _angles(
@@ -86,8 +101,7 @@ def _angles(
         elif layout == settings:
             level, text = Level.OK, f"the sheet reads {listed} degrees"
         else:
-            advice = f'set angle_layout: "{layout.angle_layout}" and clockwise: {str(layout.clockwise).lower()}'
-            level, text = Level.ERROR, f"the sheet reads {listed} degrees, and not {SHEET_DEG}: {advice}"
+            level, text = Level.ERROR, f"the sheet reads {listed} degrees, and not {SHEET_DEG}: set {_advice(layout)}"
         findings.append(Finding(f"{side} angles", level, text, {"sheet_deg": readings_deg[0]} if layout else {}))
         fitting += [layout] if layout else []
     if len(set(fitting)) > 1:
@@ -103,6 +117,11 @@ def work_out_sensor(
     settings, of_bits = _bit_depth([frame for pair in pairs for frame in pair], settings)
     if not settings.measures_polarization:
         return SensorSetup(settings, [of_bits], None)
+    given_order = settings.angle_order
+    if not settings.is_mosaic:  # any scene tells which channels are crossed, and only a sheet which is which
+        crossed = measured_crossing(pairs[0][0], settings)
+        settings = settings if crossed == crossed_with_first(settings) else _orders(settings, crossed)[0]
+    is_reordered = settings.angle_order != given_order
     found = [[find_sheets(frame, settings) for frame in pair] for pair in pairs]
     best = max(range(len(pairs)), key=lambda i: sum(2 * (len(x) == 1) + bool(x) for x in found[i]))
     settings, of_gamma = _gamma(found[best], settings)
@@ -111,4 +130,9 @@ def work_out_sensor(
         labels = [f"{angle_deg(sheet, settings, offset_px):.0f} deg" for sheet in sheets]
         views.append(sheet_picture(frame, settings, sheets, labels))
     settings, of_angles = _angles(found[best], offsets_px, settings)
+    if is_reordered and not any(finding.values for finding in of_angles):
+        settings = replace(settings, angle_order=given_order)  # no sheet was read, so the new one is a mere guess
+    elif is_reordered:
+        text = f"the channels come in another order: set {_advice(settings)}"
+        of_angles = [Finding("angle_order", Level.ERROR, text), *(x for x in of_angles if x.level is not Level.OK)]
     return SensorSetup(settings, [of_bits, of_gamma, *of_angles], np.hstack(views))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from ..polarization.sensor import SensorSettings
+from .frame_layout import crossed_with_first
 from .levels import shares_of_white
 
 BLOCK_PX = 8  # of a mosaic; two periods of a colour one
@@ -26,13 +27,19 @@ class Gamma(NamedTuple):
     sigma: float
 
 
+def _channels_as_cell(settings: SensorSettings) -> list[int]:
+    """The four channels in a `Patch`'s order."""
+    crossed = crossed_with_first(settings)
+    return [0, *(channel for channel in (1, 2, 3) if channel != crossed), crossed]
+
+
 def _block_means(frame: np.ndarray, settings: SensorSettings) -> tuple[np.ndarray, np.ndarray]:
     """Shares of white above black [4, h, w], and which blocks [h, w] are well exposed."""
     if settings.is_mosaic:
         mosaic = np.atleast_3d(frame)[..., 0]
         planes = np.array([mosaic[row::2, column::2] for row, column in np.ndindex(2, 2)])
     else:
-        planes = frame.transpose(2, 0, 1)[[0, 1, 3, 2]]
+        planes = frame.transpose(2, 0, 1)[_channels_as_cell(settings)]
     side = BLOCK_PX // 2
     height, width = (length // side for length in planes.shape[1:])
     blocks = planes[:, : height * side, : width * side].reshape(4, height, side, width, side)
@@ -90,7 +97,8 @@ def find_sheets(frame: np.ndarray, settings: SensorSettings) -> list[Patch]:
 
 def angle_deg(patch: Patch, settings: SensorSettings, offset_px: tuple[int, int] = (0, 0)) -> float:
     """The patch's angle of polarization in [0, 180), as these settings read it."""
-    polarizers_deg = settings.cell_deg(offset_px) if settings.is_mosaic else [0, 45, 135, 90]
+    of_channels_deg = [settings.channel_deg()[channel] for channel in _channels_as_cell(settings)]
+    polarizers_deg = settings.cell_deg(offset_px) if settings.is_mosaic else of_channels_deg
     total = np.sum(patch.light ** (1 / settings.gamma) * np.exp(2j * np.radians(polarizers_deg)))
     return float(np.degrees(np.angle(total)) / (-2 if settings.clockwise else 2) % 180)
 

@@ -119,9 +119,11 @@ class Camera:
         scale = next((s for s in scales if (expected[0] * s, expected[1] * s) == image_size_px), None)
         if scale is None:
             cropped = " after its ROI and binning" if expected != self.size_px else ""
+            is_double = image_size_px in ((2 * expected[0], expected[1]), (expected[0], 2 * expected[1]))
+            advice = ": if it holds both views, split it into its halves" if is_double else ""
             raise InputError(
                 f"the {name} image is {image_size_px[0]}x{image_size_px[1]}, "
-                f"but its calibration is for {expected[0]}x{expected[1]}{cropped}"
+                f"but its calibration is for {expected[0]}x{expected[1]}{cropped}{advice}"
             )
         if (width, height) == self.size_px:
             x = y = 0  # calibrated on the cropped image, so K has the offset in it already

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from ..base.errors import InputError
 from ..base.limits import check_size
 from ..geometry.camera import Camera, lens_model
-from .files import decode_file
+from .decoding import decode_file, has_alpha, with_red_and_blue_swapped
 
 _ONE_CHANNEL = r"mono|bayer_[rgb]{4}|(?:Polarized?)?(?:Mono|Bayer[RGB]{2})|(?:Mono|Bayer[RGB]{2})?Polarized"
 _FOUR_ANGLES = r"PolarizedAngles_0d_45d_90d_135d_(?:Mono|BayerRG)"
 _NAMED = re.compile(rf"(?P<family>{_ONE_CHANNEL}|{_FOUR_ANGLES}|rgba?|bgra?)(?P<bits>8|10|12|16)(?P<packing>p|Packed)?")
-_GENERIC = re.compile(r"(?P<bits>8|16)UC(?P<channels>[134])")
+_GENERIC = re.compile(r"(?P<type>8U|16U|16S|32S|32F|64F)C(?P<channels>[134])")
+_KINDS = {"U": "u", "S": "i", "F": "f"}  # OpenCV's letters, and NumPy's
+_LUMA_BYTE = {"yuv422_yuy2": 0, "yuyv": 0, "yuv422": 1, "uyvy": 1}  # of the two that a pixel has
 _REMEDY = "set the camera's pixel format to Mono8 or Mono16 (BayerRG8 or BayerRG16 for a colour sensor)"
 
 
@@ -31,14 +33,23 @@ class ImageBuffer:
     is_bigendian: int = 0
 
 
+class _Format(NamedTuple):
+    family: str
+    channels: int
+    bits: int  # that a sample takes up
+    kind: str = "u"  # NumPy's letter
+    packing: str = ""
+
+
 def encode_image(image: np.ndarray) -> ImageBuffer:
     """[H, W] or [H, W, C], with unpadded rows. Three 8- or 16-bit channels are RGB."""
-    channels, bits = np.atleast_3d(image).shape[2], 8 * image.itemsize
-    encoding = (
-        f"32FC{channels}"
-        if image.dtype == np.float32
-        else {1: f"mono{bits}", 3: f"rgb{bits}"}.get(channels, f"{bits}UC{channels}")
-    )
+    channels = np.atleast_3d(image).shape[2]
+    if image.dtype not in (np.uint8, np.uint16):
+        image = image.astype(np.float32, copy=False)
+        encoding = f"32FC{channels}"
+    else:
+        bits = 8 * image.itemsize
+        encoding = {1: f"mono{bits}", 3: f"rgb{bits}"}.get(channels, f"{bits}UC{channels}")
     return ImageBuffer(
         encoding,
         image.shape[1],
@@ -48,15 +59,18 @@ def encode_image(image: np.ndarray) -> ImageBuffer:
     )
 
 
-def _format(encoding: str) -> tuple[str, int, int, str]:
-    """Family, channels, bits that a sample takes up, and packing."""
+def _format(encoding: str) -> _Format:
+    if encoding in _LUMA_BYTE:
+        return _Format("yuv", 2, 8)
     if generic := _GENERIC.fullmatch(encoding):
-        return "bgr" * (generic["channels"] == "3"), int(generic["channels"]), int(generic["bits"]), ""
+        family = "bgr" if generic["channels"] == "3" and generic["type"].endswith("U") else ""
+        return _Format(family, int(generic["channels"]), int(generic["type"][:-1]), _KINDS[generic["type"][-1]])
     named = _NAMED.fullmatch(encoding)
     if named and (not named["packing"] or named["bits"] + named["packing"] in ("10p", "12p", "12Packed")):
-        family, bits = named["family"], int(named["bits"])
+        family = named["family"]
+        bits = int(named["bits"])
         channels = 4 if family.startswith("PolarizedAngles") else len(family) if family[:3] in ("rgb", "bgr") else 1
-        return family, channels, bits if named["packing"] or bits == 8 else 16, named["packing"] or ""
+        return _Format(family, channels, bits if named["packing"] or bits == 8 else 16, "u", named["packing"] or "")
     if re.match("Polarized(Dolp|Aolp)", encoding):
         raise InputError(f"the encoding '{encoding}' carries no intensity, which stereo needs: {_REMEDY}")
     raise InputError(f"the encoding '{encoding}' is not supported: {_REMEDY}")
@@ -81,15 +95,14 @@ def uncompressed(message: Any, mosaic: bool = False) -> Any:
     if not hasattr(message, "format"):
         return message
     pixels = decode_file(bytes(message.data), f"the compressed image ('{message.format.strip()}')", mosaic)
-    buffer = encode_image(pixels)
     # image_transport writes "bayer_rggb8; png compressed ", and other publishers just "png".
     original = message.format.partition(";")[0].strip()
     bits = 8 * pixels.itemsize
-    if pixels.ndim == 3 and pixels.shape[2] == 3:
-        return replace(buffer, encoding=f"bgr{bits}")
-    if pixels.ndim == 3:
-        return buffer if original.endswith("UC4") else replace(buffer, encoding=f"bgra{bits}")
-    is_bayer = "bayer" in original.lower()
+    if pixels.shape[2:] == (4,):
+        is_picture = has_alpha(pixels) and not original.endswith("UC4")
+        pixels = pixels[..., :3] if is_picture else with_red_and_blue_swapped(pixels)
+    buffer = encode_image(pixels)
+    is_bayer = "bayer" in original.lower() and pixels.ndim == 2
     return replace(buffer, encoding=f"bayer_rggb{bits}") if is_bayer else buffer
 
 
@@ -99,13 +112,21 @@ def same_pixels(first: Any, second: Any) -> bool:
 
 
 def decode_image(message: Any, sensor: str = "mono", bit_depth: int = 16) -> np.ndarray:
-    """An `ImageBuffer`, Image or CompressedImage as uint8 or uint16 [H, W] or [H, W, C], if possible without a copy.
+    """An `ImageBuffer`, Image or CompressedImage as [H, W] or [H, W, C], if possible without a copy.
 
     Packed samples are widened to `bit_depth`. The header is checked before anything is allocated.
     """
-    message = uncompressed(message, mosaic=sensor in ("mono", "color"))
-    family, channels, bits, packing = _format(message.encoding)
-    width, height, step = message.width, message.height, message.step
+    is_mosaic = sensor in ("mono", "color")
+    message = uncompressed(message, is_mosaic)
+    family, channels, bits, kind, packing = _format(message.encoding)
+    if family == "yuv" and is_mosaic:
+        raise InputError(
+            f"the encoding '{message.encoding}' is a processed picture, and no raw mosaic: "
+            f"for ordinary cameras, set sensor to 'plain'; or {_REMEDY}"
+        )
+    width = message.width
+    height = message.height
+    step = message.step
     check_size(width, height)
     row_bytes, spare_bits = divmod(width * channels * bits, 8)
     described = f"a {width}x{height} {message.encoding} image"
@@ -118,14 +139,19 @@ def decode_image(message: Any, sensor: str = "mono", bit_depth: int = 16) -> np.
     rows = np.frombuffer(message.data, np.uint8).reshape(height, step)[:, :row_bytes]
     if packing:
         samples = _unpacked(rows, width * channels, bits, packing) << max(bit_depth - bits, 0)
-    elif bits == 16:
-        samples = (
-            np.ascontiguousarray(rows).view(">u2" if message.is_bigendian else "<u2").astype(np.uint16, copy=False)
-        )
+    elif bits > 8:
+        native = np.dtype(f"{kind}{bits // 8}")
+        stored = np.ascontiguousarray(rows).view(native.newbyteorder(">" if message.is_bigendian else "<"))
+        samples = stored.astype(native, copy=False)
     else:
         samples = rows
     image = samples.reshape(height, width, channels)
-    if family.startswith(("rgb", "bgr")) and not (sensor == "angles" and channels == 4):
+    if family == "yuv":
+        return image[..., _LUMA_BYTE[message.encoding]]
+    # Drivers that have no name for four angles call them rgba or bgra.
+    if family.startswith(("rgb", "bgr")) and (
+        channels == 3 or sensor in ("plain", "crossed") or (is_mosaic and has_alpha(image))
+    ):
         image = image[..., :3] if family.startswith("rgb") else image[..., 2::-1]
     if "bayer" in family.lower() and sensor in ("plain", "angles"):
         taps = np.array([0.25, 0.5, 0.25])  # (R + 2G + B) / 4, whatever the pattern's phase

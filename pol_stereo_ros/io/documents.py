@@ -14,6 +14,7 @@ from ..base.errors import InputError, yaml_fault
 
 Document = dict[Any, Any]
 _MAX_BYTES = 1 << 20
+_FORMATS = "YAML, JSON, XML or ost.txt form"
 _OST_HEADINGS = ("width", "height", "camera matrix", "distortion", "rectification", "projection")
 
 
@@ -47,6 +48,11 @@ def read_documents(path: Path) -> list[Document]:
         raise InputError(f"{path} is over 1 MB, which is too large for a calibration")
     try:
         text = path.read_text("utf-8-sig")
+        if "[LEFT_CAM_" in text:
+            raise InputError(
+                f"{path} is a ZED's factory calibration, which is not read: use the rectified images of "
+                "Stereolabs' ROS driver, with their camera_info topics or a saved copy of each"
+            )
         if "[image]" in text:
             return _ost_documents(text)
         is_xml = text.lstrip().startswith("<")
@@ -54,7 +60,7 @@ def read_documents(path: Path) -> list[Document]:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, so it cannot be read as a calibration") from None
     except yaml.YAMLError as error:
-        raise InputError(f"{path} is a damaged calibration: {yaml_fault(error)}") from None
+        raise InputError(f"{path} is damaged, or is not a calibration in {_FORMATS}: {yaml_fault(error)}") from None
     except ElementTree.ParseError as error:
-        raise InputError(f"{path} is a damaged calibration: {error}") from None
+        raise InputError(f"{path} is damaged, or is not a calibration in {_FORMATS}: {error}") from None
     return [document for document in documents if isinstance(document, dict)]

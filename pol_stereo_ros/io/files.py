@@ -1,68 +1,30 @@
 """Reading and writing image files."""
 
-import io
 import os
-import warnings
 from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
 
 from ..base.errors import InputError
-from ..base.limits import MAX_PIXELS, check_size
+from ..base.limits import check_size
+from .decoding import decode_file, grey, has_alpha, is_picture_format, with_red_and_blue_swapped
 
 ANGLE_NAMES = ("000", "045", "090", "135")
 ANGLE_SPELLINGS = (ANGLE_NAMES, ("0", "45", "90", "135"), ("00", "45", "90", "135"))
 _HEADERLESS_SUFFIXES = (".raw", ".bin")
 _SENSOR_SIZES_PX = ((2448, 2048), (2464, 2056))  # as cameras read out an IMX250MZR or MYR
-_MOST_LABELS = 63  # a mask with no higher value holds object numbers, and not shades of grey
-
-
-def _is_lossy(header: PIL.Image.Image, data: bytes) -> bool:
-    if header.format == "WEBP":
-        return b"VP8L" not in data[:64]
-    return header.format in ("JPEG", "MPO", "AVIF") or "jpeg" in str(header.info.get("compression"))
-
-
-def decode_file(data: bytes, name: str, mosaic: bool = False) -> np.ndarray:
-    """An image file's bytes as [H, W] or [H, W, C] in the file's own type, with channels in BGR or BGRA order."""
-    # Pillow checks the size and the checksums without decoding; OpenCV decodes without losing bits.
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            header = PIL.Image.open(io.BytesIO(data))
-            header.verify()
-    except PIL.Image.DecompressionBombError:
-        raise InputError(f"{name} is far over the limit of {MAX_PIXELS // 10**6} megapixels") from None
-    except (OSError, SyntaxError, ValueError):
-        raise InputError(f"{name} is damaged or is not an image") from None
-    check_size(*header.size, name=name)
-    if mosaic and _is_lossy(header, data):
-        raise InputError(
-            f"{name} has lossy compression, such as JPEG, which destroys a mosaic: "
-            "use PNG or TIFF, or set sensor to 'plain' for ordinary cameras"
-        )
-    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if image is None:
-        raise InputError(f"{name} is damaged or is not an image")
-    return image
 
 
 def read_image(path: Path, mosaic: bool = False) -> np.ndarray:
-    """[H, W], or [H, W, 3] in RGB order, in the file's own type. Alpha is dropped. A `mosaic` must be lossless."""
-    image = decode_file(path.read_bytes(), str(path), mosaic)
-    return image if image.ndim == 2 else np.ascontiguousarray(image[..., 2::-1])
-
-
-def read_mask(path: Path) -> np.ndarray:
-    """[H, W] bool. Tools save the object as 1, as 255, as object numbers, in a colour, or in the alpha channel."""
-    image = np.atleast_3d(decode_file(path.read_bytes(), str(path)))
-    is_integer = image.dtype.kind in "iu"
-    has_cutout = image.shape[2] == 4 and image[..., 3].min() <= image[..., 3].max() / 2
-    values = image[..., 3] if has_cutout else image[..., :3].max(2)
-    peak = np.nanmax(values)
-    return values > (0 if is_integer and peak <= _MOST_LABELS else peak / 2)
+    """[H, W] or [H, W, C] in the file's own type: RGB without its alpha, or planes. A `mosaic` must be lossless."""
+    data = path.read_bytes()
+    image = decode_file(data, str(path), mosaic)
+    if has_alpha(image):
+        return np.ascontiguousarray(image[..., :3])
+    if image.shape[2:] == (4,) and is_picture_format(data):
+        return with_red_and_blue_swapped(image)  # four planes in a PNG are in OpenCV's order, as ROS saves them
+    return image
 
 
 def _read_headerless(path: Path, sizes_px: tuple[tuple[int, int], ...]) -> np.ndarray:
@@ -105,7 +67,9 @@ def stack_angles(images: list[np.ndarray], source: str) -> np.ndarray:
     if len({(image.shape, image.dtype) for image in images}) > 1:
         found = ", ".join(f"{image.shape[1]}x{image.shape[0]} {image.dtype}" for image in images)
         raise InputError(f"{source} differ in size or type: {found}")
-    return np.dstack([image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in images])
+    if images[0].shape[2:] not in ((), (3,)):
+        raise InputError(f"{source} have {images[0].shape[2]} channels each, and must be grey or RGB")
+    return np.dstack([grey(image) for image in images])
 
 
 def write_image(path: Path, image: np.ndarray) -> None:

@@ -21,7 +21,7 @@ from .scans import HEADER_NAME, StoredView, read_view
 _log = logging.getLogger(__name__)
 Progress = Callable[[int, int], None]  # is told how many messages are done, and of how many
 _IMAGE, _COMPRESSED, _INFO = (f"sensor_msgs/msg/{name}" for name in ("Image", "CompressedImage", "CameraInfo"))
-_FRAME_SUFFIXES = (".png", ".tiff", ".tif", ".bmp", ".pgm", ".raw")
+_FRAME_SUFFIXES = (".png", ".tiff", ".tif", ".bmp", ".pgm", ".raw", ".npy")
 _SAYS_RECTIFIED = re.compile(r"(?<![a-z])rect(ified)?(?![a-z])", re.IGNORECASE)
 
 

@@ -15,7 +15,8 @@ from ..base.errors import InputError, other_format
 from ..geometry.camera import Camera
 from ..polarization.sensor import SensorSettings
 from .calibration import read_calibration, write_camera
-from .files import ANGLE_NAMES, read_frame, read_mask, write_image
+from .files import ANGLE_NAMES, read_frame, write_image
+from .masks import read_mask
 
 FORMAT_VERSION = 1
 HEADER_NAME = "view.json"

@@ -11,9 +11,11 @@ import numpy as np
 import yaml
 
 from ..base.errors import InputError, other_format, yaml_fault
+from ..polarization.frames import standard_frame
 from ..polarization.sensor import SensorSettings
 from .calibration import Cameras, read_calibration, write_camera
-from .files import ANGLE_NAMES, angle_paths, read_frame, read_image, read_mask, write_image
+from .files import ANGLE_NAMES, angle_paths, read_frame, read_image, write_image
+from .masks import read_mask
 
 _log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
@@ -21,6 +23,7 @@ DESCRIPTION_NAME = "scene.yaml"
 _SIDES = ("left", "right")
 _EMPTY, _TWIN = "empty", "twin"
 _READOUT_KEYS = ("left_roi_px", "right_roi_px", "binning")  # ROS's YAML has no place for what a driver reads out
+_OTHER_KEYS = ("version", *_READOUT_KEYS)  # than the sensor's
 _FARTHEST_M = 100.0  # of a median depth
 _SHAPE_TOLERANCE = 0.02  # of a truth's width over its height
 
@@ -74,10 +77,10 @@ def _read_description(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is damaged: {yaml_fault(error)}") from None
     if not isinstance(description, dict) or "sensor" not in description:
         raise InputError(f"{path} must name the sensor, with a line such as 'sensor: mono'")
-    if (version := description.pop("version", FORMAT_VERSION)) != FORMAT_VERSION:
+    if (version := description.get("version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise other_format(path, version, FORMAT_VERSION)
     known = [declared.name for declared in fields(SensorSettings)]
-    if unknown := [key for key in description if key not in (*known, *_READOUT_KEYS)]:
+    if unknown := [key for key in description if key not in (*known, *_OTHER_KEYS)]:
         raise InputError(f"{path} has the unknown key '{unknown[0]}': it takes {', '.join(known)}")
     return description
 
@@ -133,7 +136,7 @@ class Scene:
     def sensor(self) -> SensorSettings:
         if not self.description_path:  # the layout of release 0.2.0, in which only mosaics have a mask
             return self.defaults if self.has_mask else replace(self.defaults, sensor="plain")
-        stated = {key: value for key, value in self._description.items() if key not in _READOUT_KEYS}
+        stated = {key: value for key, value in self._description.items() if key not in _OTHER_KEYS}
         try:
             settings = {key: _as_setting(value, getattr(SensorSettings, key), key) for key, value in stated.items()}
             return replace(self.defaults, **settings)
@@ -179,7 +182,9 @@ class Scene:
         return self._frame(_TWIN)
 
     def _frame(self, side: str) -> np.ndarray:
-        return read_frame(_frame_path(self.folder, side) or self.folder / f"{side}.png", self.sensor.is_mosaic)
+        path = _frame_path(self.folder, side) or self.folder / f"{side}.png"
+        frame = read_frame(path, self.sensor.is_mosaic)
+        return standard_frame(frame, self.sensor) if self.description_path else frame  # else its sensor is a guess
 
     def left_frame(self) -> np.ndarray:
         return self._frame("left")
@@ -194,6 +199,10 @@ class Scene:
         left_roi_px, right_roi_px, binning = (tuple(self._description[key]) for key in _READOUT_KEYS)
         return replace(left, roi_px=left_roi_px, binning=binning), replace(right, roi_px=right_roi_px, binning=binning)
 
+    def mask(self, right: bool = False) -> np.ndarray:
+        """[H, W] bool, at the file's size. In a scene that `render` or `label` wrote, white is glass for certain."""
+        return read_mask(self.truth_path("transparent", right), may_fill_view="version" in self._description)
+
     def truth(self, size_px: tuple[int, int], right: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """A rectified view's depth in metres (NaN where unknown) and glass mask (empty without one), each [H, W]."""
         depth_m, glass = np.zeros(size_px[::-1], np.float32), np.zeros(size_px[::-1], bool)
@@ -207,7 +216,7 @@ class Scene:
                 raise InputError(f"{path} has a median of {np.median(known_m):.0f}; it must be metres, not millimetres")
         if self.has_mask:
             path = self.truth_path("transparent", right)
-            glass = _resized(path, read_mask(path).view(np.uint8), size_px) > 0
+            glass = _resized(path, self.mask(right).view(np.uint8), size_px) > 0
         return np.where((depth_m > 0) & np.isfinite(depth_m), depth_m, np.float32("nan")), glass
 
     def numbers(self, name: str, size_px: tuple[int, int], right: bool = False) -> np.ndarray | None:

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..base.errors import InputError
-from ..base.limits import check_size
 from . import demosaic
 from .cpu_demosaic import stokes_from_mosaic
+from .frames import standard_frame
 from .sensor import SensorSettings
 
 _SATURATED = 0.99  # of full scale; top-aligned 8-bit data ends at 0.996
@@ -30,37 +29,14 @@ def default_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def _checked(frame: np.ndarray, settings: SensorSettings) -> np.ndarray:
-    """The frame as [H, W, C], if it is what the settings say."""
-    if frame.dtype not in (np.uint8, np.uint16):
-        raise InputError(f"the image holds {frame.dtype} values; only 8 and 16 bits are supported")
-    frame = np.atleast_3d(frame)
-    height, width, channels = frame.shape
-    check_size(width, height)
-    if settings.is_mosaic and channels == 3 and (frame[..., :1] == frame).all():
-        frame, channels = frame[..., :1], 1  # a mosaic that an editor saved as RGB
-    if channels not in {"angles": (4,), "plain": (1, 3), "crossed": (1, 3)}.get(settings.sensor, (1,)):
-        raise InputError(
-            f"the image has {channels} channel(s), which does not fit sensor '{settings.sensor}': "
-            "a raw mosaic ('mono', 'color') has 1, 'angles' has 4, and 'plain' and 'crossed' have 1 or 3"
-        )
-    if settings.is_mosaic and (width % 2 or height % 2):
-        raise InputError(
-            f"the image is {width}x{height}, but a mosaic has even sides; for ordinary cameras use sensor 'plain'"
-        )
-    if frame.dtype == np.uint16 and settings.bit_depth < 16 and frame.max() >> settings.bit_depth:
-        raise InputError(f"the image holds the value {frame.max()}, which does not fit bit_depth {settings.bit_depth}")
-    return frame
-
-
 def _cells(angles: Tensor, settings: SensorSettings) -> Tensor:
     """Four angle images [4, H, W], in the order of a mosaic's cell."""
-    return torch.stack([angles[angle // 45] for angle in settings.cell_deg()])
+    return torch.stack([angles[settings.channel_deg().index(angle)] for angle in settings.cell_deg()])
 
 
 def raw_frame(frame: np.ndarray, settings: SensorSettings) -> tuple[Tensor, bool]:
     """The host's share of the work: the checked frame [H, W, C], and whether it still needs demosaicing."""
-    raw = torch.from_numpy(np.require(_checked(frame, settings), requirements=["C", "W"]))
+    raw = torch.from_numpy(np.require(np.atleast_3d(standard_frame(frame, settings)), requirements=["C", "W"]))
     if settings.sensor == "angles":
         rows = raw[:: max(len(raw) // 256, 1)].permute(2, 0, 1).float()
         return raw, demosaic.are_uninterpolated(_cells(rows, settings))
@@ -109,7 +85,8 @@ def tensor_stokes(
         stokes = demosaic.stokes_from_cells(cells, _cell_deg(settings, offset_px), guard)
         saturated = _grown(saturated)
     elif settings.sensor == "angles":
-        stokes = torch.stack([planes.sum(0) / 2, planes[0] - planes[2], planes[1] - planes[3]])
+        behind = dict(zip(settings.channel_deg(), planes, strict=True))
+        stokes = torch.stack([planes.sum(0) / 2, behind[0] - behind[90], behind[45] - behind[135]])
     else:
         grey = planes[0] if len(planes) == 1 else _LUMA[0] * planes[0] + _LUMA[1] * planes[1] + _LUMA[2] * planes[2]
         stokes = functional.pad(2 * grey[None], (0, 0, 0, 0, 0, 2))
@@ -137,9 +114,9 @@ def compute_stokes(
     offset_px: tuple[int, int] = (0, 0),
     edge_guard: bool = True,
 ) -> StokesImage:
-    """A uint8 or uint16 frame [H, W] or [H, W, C] to Stokes vectors; a mosaic's are half its size.
+    """A frame [H, W] or [H, W, C], in any form that `standard_frame` takes, to Stokes vectors.
 
-    `offset_px` is where the frame starts on the sensor (x, y), which shifts a mosaic's layout.
+    A mosaic's are half its size. `offset_px` is where the frame starts on the sensor (x, y), which shifts its layout.
     """
     raw, interleaved = raw_frame(frame, settings)
     return stokes_from_raw(raw.to(device or default_device()), interleaved, settings, offset_px, edge_guard)

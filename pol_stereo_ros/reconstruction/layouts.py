@@ -13,7 +13,8 @@ import numpy as np
 from ..base.errors import InputError
 from ..geometry.camera import resizing
 from ..geometry.posed_camera import PosedCamera
-from ..io.files import read_image, read_mask
+from ..io.files import read_image
+from ..io.masks import read_mask
 from ..io.scans import read_view, view_folders
 from .hull import bounding_sphere
 from .poses import refine_poses
@@ -86,7 +87,7 @@ def _polref_view(folder: Path, name: str, camera: PosedCamera) -> ObjectView:
     aop_rad = _array(folder / f"aop/{name}.npy", 2 * np.pi, "angles in radians")
     dop = _array(folder / f"dop/{name}.npy", 1.5, "degrees of polarization from 0 to 1").clip(0, 1)
     paths = [folder / f"{spelling}/{name}.png" for spelling in ("mask_ignore", "masks_ignore")]
-    ignore = next((read_mask(path) for path in paths if path.exists()), np.zeros_like(mask, bool))
+    ignore = next((read_mask(path, may_fill_view=True) for path in paths if path.exists()), np.zeros_like(mask, bool))
     _same_size(name, image=colour, mask=mask, aop=aop_rad, dop=dop, ignore=ignore)
     polarization = (dop * ~ignore)[..., None] * np.dstack([np.cos(2 * aop_rad), np.sin(2 * aop_rad)])
     return ObjectView(camera.intrinsics, camera.world_from_cam, name, colour, polarization, mask)

@@ -20,6 +20,7 @@ from ..geometry.camera import Camera
 from ..io.buffers import camera_from_info, decode_image, same_pixels, stamp_ns
 from ..io.files import ANGLE_NAMES, stack_angles
 from ..io.pairing import ClockFollower, Pairer
+from ..polarization.frames import standard_frame
 from ..polarization.stokes import StokesImage, compute_stokes
 from .health import Health, Rate
 from .parameters import Parameters
@@ -135,6 +136,7 @@ class CameraNode(Node, Generic[Settings]):
             frames = [decode_image(arrival.image, settings.sensor, settings.bit_depth) for arrival in arrivals]
             if settings.angle_topics:
                 frames = [stack_angles(frames[i : i + 4], "the four angle topics") for i in range(0, len(frames), 4)]
+            frames = [standard_frame(frame, settings) for frame in frames]
             self.process(frames, header, min(arrival.taken_after_ns for arrival in arrivals))
         except WithheldPairError:
             self._refused += 1

@@ -15,6 +15,7 @@ from std_msgs.msg import Header
 
 from ..base.errors import InputError, one_line
 from ..io.buffers import decode_image, stamp_ns
+from ..io.masks import mask_from
 from ..io.recordings import Cameras
 from ..io.scans import StoredView, view_folders, write_view
 from ..polarization.sensor import SensorSettings
@@ -76,14 +77,15 @@ class Recorder:
         found = [x for x in list(self._masks) if abs(stamp_ns(x) - at_ns) <= slack_ns]
         if not found:
             raise InputError(f"no mask with a frame's stamp has come on {self._mask_topic.name}")
-        mask, (height, width) = np.atleast_3d(decode_image(found[-1], "plain")).max(2), candidate.frames[0].shape[:2]
+        mask = mask_from(decode_image(found[-1], "plain"), f"the mask on {self._mask_topic.name}")
+        height, width = candidate.frames[0].shape[:2]
         if not mask.any():
             raise InputError(f"the mask on {self._mask_topic.name} is empty: it must be white on the object")
         if abs(mask.shape[1] * height / width - len(mask)) > 1:
             raise InputError(
                 f"the mask is {mask.shape[1]}x{len(mask)}, which is no scale of the {width}x{height} image"
             )
-        return mask > mask.max() / 2
+        return mask
 
     def _whole_view(self, candidate: Candidate) -> StoredView:
         at_ns, placed = Time.from_msg(candidate.header.stamp).nanoseconds, self._poses.at(candidate.header)

@@ -7,7 +7,7 @@ import numpy as np
 from ..base.errors import InputError
 from ..diagnostics.findings import Level
 from ..diagnostics.mosaic import check_mosaic
-from ..io.files import decode_file, read_mask
+from ..io.decoding import decode_file
 from ..io.scenes import DESCRIPTION_NAME, Scene, find_scenes
 from ..polarization.sensor import SensorSettings
 
@@ -21,17 +21,18 @@ def _check_unnamed_sensor(scene: Scene) -> None:
     finding = check_mosaic(frame, sensor if sensor.is_mosaic else SensorSettings())
     level = finding.level if finding else Level.UNKNOWN
     is_coloured = frame.ndim == 3 and (frame[..., :1] != frame).any()
-    if sensor.is_mosaic and (is_coloured or level is Level.ERROR):
+    lacks_pattern = finding is not None and "carrier_share" in finding.values and level is not Level.OK
+    if sensor.is_mosaic and (is_coloured or lacks_pattern):
         raise InputError(
-            f"{scene.folder} has a mask, but its left.png is not a raw '{sensor.sensor}' mosaic: "
-            f"{remedy} 'sensor: plain' for ordinary cameras, or 'sensor: color' for a colour mosaic"
+            f"{scene.folder} has a mask, but its left.png does not show a raw '{sensor.sensor}' mosaic's pattern: "
+            f"{remedy} 'sensor: plain' for ordinary cameras, or 'sensor: mono' or 'sensor: color' for a mosaic"
         )
     if not scene.has_mask and not is_coloured and level is Level.OK:
         raise InputError(f"{scene.folder} has no mask, but its left.png is a polarizer mosaic: {remedy} 'sensor: mono'")
 
 
 def _check_mask(path: Path) -> None:
-    """People paint over the photograph, or on a white canvas, and save all the layers as one."""
+    """People paint over the photograph, and save all the layers as one."""
     image = np.atleast_3d(decode_file(path.read_bytes(), str(path)))
     if image.shape[2] == 4 and image[..., 3].min() == 0:
         return
@@ -39,14 +40,12 @@ def _check_mask(path: Path) -> None:
     steps = np.abs(np.diff(image[::4, :, :3].astype(np.float32), axis=1)).max(2)
     if np.mean(steps > 0) > _MOST_EDGES:
         raise InputError(f"{path} shows a photograph, and not a mask: {advice}")
-    is_white = (image == image.max()).all(2)
-    if image.shape[2] > 1 and is_white.mean() > 0.5 and not is_white.all() and read_mask(path).all():
-        raise InputError(f"{path} is painted on white, so all of it would count as glass: {advice}")
 
 
 def _check(scene: Scene) -> None:
     if scene.has_mask:
         _check_mask(scene.truth_path("transparent"))
+        scene.mask()
     if scene.has_depth and not scene.is_pair:
         raise InputError(f"{scene.folder} has a true depth, but no right.png")
     missing = [name for name in ("left.yaml", "right.yaml") if not (scene.folder / name).exists()]

@@ -12,6 +12,7 @@ from ...io.bags import is_bag
 from ...io.buffers import decode_image
 from ...io.calibration import Cameras
 from ...io.recordings import BagSettings, bag_pairs, bag_topics, folder_pairs
+from ...polarization.frames import standard_frame
 from ...polarization.sensor import SensorSettings
 
 _BAG_SUFFIXES = (".mcap", ".db3", ".bag")
@@ -46,4 +47,4 @@ def read_take(path: Path, count: int, stored: Cameras | None, bags: BagSettings,
     if cameras is None:
         raise InputError(f"{path} has no calibration: give --left-info and --right-info")
     decoded = ([decode_image(image, sensor.sensor, sensor.bit_depth) for image in pair.images] for pair in recorded)
-    return Take([(left, right) for left, right in decoded], cameras)
+    return Take([(standard_frame(left, sensor), standard_frame(right, sensor)) for left, right in decoded], cameras)
