@@ -5,7 +5,7 @@ from collections import deque
 from typing import Any, NamedTuple
 
 import numpy as np
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PoseStamped, TransformStamped
 from rclpy.node import Node
 from rclpy.time import Time
 from scipy.spatial.transform import Rotation, Slerp
@@ -18,6 +18,7 @@ from .subscriptions import MatchedSubscription
 
 _KEPT = 4000  # seconds of poses, even at a robot's kilohertz
 _SAME_TIME_NS, _WIDEST_GAP_NS = 2 * 10**6, 25 * 10**7
+_SET_BACK_NS = 10**9  # a stamp this much older than the last one is no mere straggler
 _STILL = 2e-4  # metres and radians; between two such poses the camera stood, however long the gap
 
 
@@ -63,7 +64,7 @@ class TopicPoses:
         self._subscription = MatchedSubscription(node, PoseStamped, "pose", self._on_pose, depth=100)
 
     def _on_pose(self, message: PoseStamped) -> None:
-        if self._messages and stamp_ns(message) < stamp_ns(self._messages[-1]) - 10**9:
+        if self._messages and stamp_ns(message) < stamp_ns(self._messages[-1]) - _SET_BACK_NS:
             self._messages.clear()  # the clock was set back, and those stamps will come again
         self._messages.append(message)
 
@@ -95,9 +96,23 @@ class TransformPoses:
             import tf2_ros
         except ImportError:
             raise InputError("world_frame needs tf2_ros; without it, publish a PoseStamped on 'pose'") from None
-        self._world_frame, self._failure = world_frame, tf2_ros.TransformException
-        self._buffer = tf2_ros.Buffer(node=node)  # with the node, it is cleared when simulated time jumps back
-        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        self._world_frame = world_frame
+        self._failure = tf2_ros.TransformException
+        self._buffer = tf2_ros.Buffer()
+        self._last_ns: dict[str, int] = {}  # by child frame
+        self._listener = tf2_ros.TransformListener(self, node)
+
+    def set_transform(self, transform: TransformStamped, authority: str) -> None:
+        """For the listener. When time jumps back, as in a looping bag, tf2 would ignore all that comes."""
+        if stamp_ns(transform) < self._last_ns.get(transform.child_frame_id, 0) - _SET_BACK_NS:
+            self._buffer.clear()
+            self._last_ns.clear()
+        self._last_ns[transform.child_frame_id] = stamp_ns(transform)
+        self._buffer.set_transform(transform, authority)
+
+    def set_transform_static(self, transform: TransformStamped, authority: str) -> None:
+        """For the listener. These outlast a jump."""
+        self._buffer.set_transform_static(transform, authority)
 
     def follow(self) -> None:
         """tf2 has a fixed QoS."""
