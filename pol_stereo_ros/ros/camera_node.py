@@ -75,6 +75,7 @@ class CameraNode(Node, Generic[Settings]):
         self._pair_rate, self._output_rate, self._refused = Rate(), Rate(), 0
         self._worker = NewestWins[Sequence[Arrival]](self._work)
         self._submitted_s = -np.inf
+        self._listening_s = np.inf  # since when; loading a network can take a subclass longer than the patience lasts
         self._images = [
             MatchedSubscription(self, Image, topic, partial(self._on_image, i), current.reliability)
             for i, topic in enumerate(topics)
@@ -153,6 +154,9 @@ class CameraNode(Node, Generic[Settings]):
 
     def _why_silent(self) -> str:
         now_s = time.monotonic()
+        self._listening_s = min(self._listening_s, now_s)
+        if now_s - self._listening_s < _PATIENCE_S:
+            return ""
         if silent := [
             x for x, rate in zip(self._images, self._rates, strict=True) if now_s - rate.last_s > _PATIENCE_S
         ]:

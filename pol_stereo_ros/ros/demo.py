@@ -27,12 +27,6 @@ class DemoResult(NamedTuple):
     latency_ms: float
 
 
-def _array(image: Image) -> np.ndarray:
-    if image.encoding == "32FC1":
-        return np.frombuffer(image.data, np.float32).reshape(image.height, image.width)
-    return decode_image(image)
-
-
 def run_demo(backend: str, rate_hz: float) -> DemoResult:
     isolate()
     by_stamp: dict[int, dict[str, Image]] = defaultdict(dict)
@@ -60,5 +54,5 @@ def run_demo(backend: str, rate_hz: float) -> DemoResult:
     finally:
         rclpy.shutdown()
     stamps_ns, arrivals_ns = np.array(results[2:]).T  # the first ones waited for the graph to be built
-    picture = summary_sheet(*(_array(by_stamp[results[-1][0]][topic]) for topic in _TOPICS))
+    picture = summary_sheet(*(decode_image(by_stamp[results[-1][0]][topic]) for topic in _TOPICS))
     return DemoResult(picture, 1e9 / np.diff(arrivals_ns).mean(), float(np.median(arrivals_ns - stamps_ns)) / 1e6)
