@@ -13,12 +13,13 @@ from pol_stereo_ros.ros.processes import isolate
 from pol_stereo_ros.settings import StereoSettings
 
 isolate()
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble always does; the nodes' processes inherit it
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 @pytest.fixture(scope="session")
 def data():
-    """The evaluation data, which is not part of the repository."""
+    """Third parties' data, which is not part of the repository."""
     path = Path(__file__).resolve().parents[2] / "shared/data"
     if not path.is_dir():
         pytest.skip("the evaluation data is not beside the checkout")

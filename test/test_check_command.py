@@ -75,11 +75,14 @@ def test_a_sheet_at_another_angle_or_two_layouts_are_problems(sample):
         assert any(x.level is Level.ERROR and cause in x.text for x in setup.findings)
 
 
-def test_real_polarizers_are_found_and_glossy_tables_are_not(data):
+def test_real_polarizers_are_found(data):
     sheets = find_sheets(read_image(data / "frames/polarizer_IMX250MZR.png"), SensorSettings())
     assert [angle_deg(x, SensorSettings()) for x in sheets] == pytest.approx([83, 44, 175, 135], abs=2)
     assert fit_gamma(sheets).value < 0.7
-    assert not any(find_sheets(read_image(x), SensorSettings()) for x in data.glob("workplaces/*/left.png"))
+
+
+def test_a_glossy_table_is_no_sheet(sample, workplace):
+    assert [find_sheets(frame, SensorSettings()) for frame in (*sample.frames, *workplace.frames)] == [[]] * 4
 
 
 def test_what_was_not_tested_is_never_ok(sample, tmp_path, capsys):

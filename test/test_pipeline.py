@@ -8,7 +8,6 @@ from support import cameras, quantized, texture, wall
 
 from pol_stereo_ros import InputError
 from pol_stereo_ros.diagnostics.findings import Level, describe
-from pol_stereo_ros.io.scenes import Scene
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.settings import StereoSettings
 from pol_stereo_ros.simulation.knocks import knocked
@@ -61,16 +60,13 @@ def test_a_thin_stem_keeps_its_depth(pipeline):
     assert (np.abs(stem_m - 0.6) < 0.03).any(1).mean() > 0.9
 
 
-def test_the_stems_of_wine_glasses_stay(pipeline, data):
-    errors_m = []
-    for number in (102, 103, 105, 106):
-        scene = Scene(data / f"glass/scene{number}")
-        depth_m, glass = scene.truth((512, 384))
-        thin = glass & (cv2.morphologyEx(glass.astype(np.uint8), cv2.MORPH_OPEN, np.ones((1, 11))) == 0)
-        stems = cv2.morphologyEx(thin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 3))) > 0
-        errors_m += np.abs(pipeline(*scene.frames(), scene.cameras()).depth_m - depth_m)[stems].tolist()
+def test_the_thin_parts_of_glasses_stay(pipeline, workplace):
+    glass = workplace.glass.astype(np.uint8)
+    thin = glass > cv2.morphologyEx(glass, cv2.MORPH_OPEN, np.ones((1, 11)))
+    stems = cv2.morphologyEx(thin.astype(np.uint8), cv2.MORPH_OPEN, np.ones((7, 3))) > 0
+    errors_m = np.abs(pipeline(*workplace.frames, workplace.cameras).depth_m - workplace.depth_m)[stems]
     assert len(errors_m) > 200
-    assert np.mean(np.array(errors_m) < 0.03) > 0.5
+    assert np.mean(errors_m < 0.03) > 0.5
 
 
 def test_bit_depth_and_alignment_do_not_change_depth(pipeline, sample):

@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import constants
 
 from pol_stereo_ros.base.errors import InputError
 from pol_stereo_ros.cli.main import main
@@ -27,9 +28,14 @@ def made_up(name, shape):
 
 
 @pytest.fixture(scope="module")
-def tensors(data):
-    rows = (line.split("\t") for line in (data / "s2m2/tensors_s.tsv").read_text().splitlines())
-    return {name: made_up(name, tuple(map(int, shape.split("x")))) for name, shape in rows}
+def tensors():
+    """Size S under our names, which the reader leaves as they are. It tells the size by one of the authors'."""
+    with torch.device("meta"):
+        matcher = PublishedMatcher(NetworkConfig(matcher="S"))
+    ours = checkpoint.our_additions(matcher)
+    tensors = {name: made_up(name, x.shape) for name, x in matcher.state_dict().items() if name not in ours}
+    tensors["disp_init.layer_norm.weight"] = tensors.pop("norm.weight")
+    return tensors
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +46,10 @@ def path(tensors, tmp_path_factory):
 
 
 @pytest.mark.parametrize("injected", [False, True])
-def test_size_s_gives_the_authors_outputs(data, path, injected):
+def test_size_s_gives_the_authors_outputs(data, tmp_path, injected):
+    rows = (line.split("\t") for line in (data / "s2m2/tensors_s.tsv").read_text().splitlines())
+    path = tmp_path / "CH128NTR1.pth"
+    torch.save({"state_dict": {name: made_up(name, tuple(map(int, shape.split("x")))) for name, shape in rows}}, path)
     reference = {name: torch.from_numpy(x) for name, x in np.load(data / "s2m2/reference_s.npz").items()}
     images = torch.cat([reference["left"], reference["right"]]) / 127.5 - 1
     torch.manual_seed(0)
@@ -104,9 +113,9 @@ def test_training_starts_from_them_and_moves_every_injection(path, sample, tmp_p
 
 @pytest.mark.parametrize("change", ["missing", "extra", "misshapen"])
 def test_loading_is_strict(tensors, tmp_path, change):
-    changed = tensors | {"ctx_feat.0.bias" if change == "misshapen" else "surplus": torch.zeros(3)}
+    changed = tensors | {"context.0.bias" if change == "misshapen" else "surplus": torch.zeros(3)}
     if change == "missing":
-        del changed["surplus"], changed["ctx_feat.0.bias"]
+        del changed["surplus"], changed["context.0.bias"]
     torch.save({"state_dict": changed}, tmp_path / "x.pth")
     with pytest.raises(InputError, match="does not fit the network"):
         load_model(str(tmp_path / "x.pth"))
@@ -124,7 +133,6 @@ def test_pickled_code_is_not_run(tmp_path):
 
 
 def test_a_size_is_taken_from_the_hubs_cache_or_named_as_missing(path, tmp_path, monkeypatch):
-    constants = pytest.importorskip("huggingface_hub.constants")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     folder, commit = tmp_path / "models--minimok--s2m2", "0" * 40
