@@ -1,16 +1,13 @@
 """No command destroys a file that is not its own earlier output."""
 
-import io
-import json
+import shutil
 
-import numpy as np
 import pytest
-import torch
 from support import mosaic, quantized
 
 from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.io.files import write_image
-from pol_stereo_ros.io.outputs import check_outputs, own_outputs, staged_outputs
+from pol_stereo_ros.io.outputs import adopt_run, check_outputs, own_outputs, staged_outputs
 
 
 def write(folder, command="infer", **contents):
@@ -62,35 +59,24 @@ def test_a_killed_run_may_start_again_and_an_ended_one_claims_only_what_it_wrote
         check_outputs(tmp_path, "train", ["state", "weights"])
 
 
-def test_stokes_repeats_without_a_record_and_spares_its_input(tmp_path):
+def test_stokes_spares_its_input_and_a_picture_in_a_copied_folder(tmp_path):
     write_image(tmp_path / "preview.png", quantized(mosaic()))
-    for _ in range(2):
-        main(["stokes", str(tmp_path / "preview.png"), "--out", str(tmp_path / "out")])
-        (tmp_path / "out/.pol-stereo-stokes.json").unlink()  # release 0.2.0 wrote none
-    with pytest.raises(SystemExit, match=r"preview\.png: not overwritten"):
-        main(["stokes", str(tmp_path / "preview.png"), "--out", str(tmp_path)])
+    command = ["stokes", str(tmp_path / "preview.png"), "--out"]
+    main([*command, str(tmp_path / "out")])
+    copy = shutil.copytree(tmp_path / "out", tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    (copy / "preview.png").write_text("mine")
+    for folder in (tmp_path, copy):
+        with pytest.raises(SystemExit, match="not overwritten"):
+            main([*command, str(folder)])
+    assert (copy / "preview.png").read_text() == "mine"
 
 
-def saved(state):
-    buffer = io.BytesIO()
-    torch.save(state, buffer)
-    return buffer.getvalue()
-
-
-def test_an_unrecorded_reconstruction_is_told_from_a_users_files(tmp_path):
-    ply = b"ply\nformat binary_little_endian 1.0\n%belement vertex 0\nend_header\n"
-    released_and_foreign = {
-        "checkpoint.pt": (saved({"fingerprint": "0", "coefficients": 0}), saved({"model": 0})),
-        "report.json": (json.dumps({"silhouette_iou": 1, "aop_error_deg": 1}).encode(), b"{}"),
-        "mesh.ply": (ply % b"", ply % b"comment VCGLIB generated\n"),
-        "progress.txt": (b"1.000\n", b"going well"),
-    }
-    for name, (released, _) in released_and_foreign.items():
-        (tmp_path / name).write_bytes(released)
-    write_image(tmp_path / "preview.png", np.full((32, 32, 3), 24, np.uint8))
-    check_outputs(tmp_path, "reconstruct", [*released_and_foreign, "preview.png"])
-    for name, (released, foreign) in released_and_foreign.items():
-        (tmp_path / name).write_bytes(foreign)
-        with pytest.raises(FileExistsError):
-            check_outputs(tmp_path, "reconstruct", [name])
-        (tmp_path / name).write_bytes(released)
+def test_a_run_without_a_record_is_taken_over_and_nothing_is_lost(tmp_path):
+    for name in ("state.pt", "mesh.ply", "report.json", "report.earlier.json"):
+        (tmp_path / name).write_text(name)
+    adopt_run(tmp_path, "reconstruct", "state.pt", ["mesh.ply", "report.json", "preview.png"])
+    with own_outputs(tmp_path, "reconstruct", ["state.pt", "mesh.ply"]):
+        (tmp_path / "mesh.ply").write_text("new")
+    assert (tmp_path / "mesh.earlier.ply").read_text() == "mesh.ply"
+    with pytest.raises(FileExistsError):  # its copy would have replaced another file
+        check_outputs(tmp_path, "reconstruct", ["report.json"])

@@ -288,7 +288,10 @@ def test_fine_tuning_keeps_better_weights_and_a_ruinous_sequel_does_not_replace_
     with pytest.raises(SystemExit, match="holds a fine-tuning"):
         run(*command, "--no-safeguards")
     with pytest.raises(SystemExit, match="started from other weights"):
-        run(*command, "--start-from", "bundled")
+        run(*command, "--start-from", bundled_weights())
+    # After an upgrade, "bundled" no longer names the weights that a run started from.
+    run(*command, "--steps", 42, "--start-from", "bundled")
+    assert (out / "weights.safetensors").read_bytes() == kept
 
 
 def test_a_run_joins_what_both_processes_learnt_and_resumes_after_one_fails(drawn, scenes, tmp_path, capfd):

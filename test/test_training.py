@@ -26,7 +26,7 @@ from pol_stereo_ros.training.checkpoints import STATE_NAME, WEIGHTS_NAME
 from pol_stereo_ros.training.collage import collage
 from pol_stereo_ros.training.losses import losses
 
-RELEASED = Path(__file__).parent / "released/0.2.0"
+RELEASED = Path(__file__).parent / "released"
 
 
 def fresh():
@@ -91,16 +91,19 @@ def test_an_interrupted_run_resumes_to_the_same_weights(scenes, tmp_path, monkey
         loop.train(fresh(), found, tmp_path / "cut", settings)
 
 
-def test_a_run_of_release_0_2_0_resumes(scenes, tmp_path):
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+def test_a_run_of_an_earlier_release_resumes(scenes, tmp_path, release):
     # That release wrote the file, at step 2. To keep it small, each tensor is stored as its mean, repeated.
-    hollow = torch.load(io.BytesIO(lzma.decompress((RELEASED / "state.pt.xz").read_bytes())), weights_only=True)
+    packed = (RELEASED / release / "state.pt.xz").read_bytes()
+    hollow = torch.load(io.BytesIO(lzma.decompress(packed)), weights_only=True)
     stored = tree_map_only(torch.Tensor, lambda x: x.clone(memory_format=torch.contiguous_format), hollow)
     torch.save(stored, tmp_path / STATE_NAME)
     flags = ["--steps", "3", "--learning-rate", "0", "--crop", "64x64", "--start-from", str(bundled_weights())]
     main(["train", str(scenes), "--out", str(tmp_path), *flags])
 
-    weights, state = load_weights(tmp_path / WEIGHTS_NAME).state_dict(), torch.load(tmp_path / STATE_NAME)
-    assert list(weights) == list(stored["model"])
+    state = torch.load(tmp_path / STATE_NAME)
+    weights = state["model"]
+    assert list(load_weights(tmp_path / WEIGHTS_NAME).state_dict()) == list(stored["model"])
     assert [
         name
         for name in weights

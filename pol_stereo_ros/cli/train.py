@@ -15,8 +15,8 @@ from ..io.outputs import own_outputs
 from ..io.weights import load_model, with_guidance
 from ..network.config import PUBLISHED_SIZES, NetworkConfig
 from ..network.model import PolS2M2
-from ..training.checkpoints import STATE_NAME, WEIGHTS_NAME, config_to_resume
-from ..training.fine_tuning.run import OUTPUT_NAMES, REPORT_NAME, began_without_safeguards, fine_tune
+from ..training.checkpoints import STATE_NAME, WEIGHTS_NAME, adopt, config_to_resume
+from ..training.fine_tuning.run import OUTPUT_NAMES, REPORT_NAME, START_NAME, began_without_safeguards, fine_tune
 from ..training.fine_tuning.settings import PUBLISHED_LEARNING_RATE, TUNING_DEFAULTS, TuneSettings
 from ..training.loop import TrainSettings, train
 from ..training.scene_checks import checked_scenes
@@ -63,6 +63,8 @@ def _first_model(arguments: Namespace, guarded: bool) -> PolS2M2:
     config = from_flags(arguments, NetworkConfig)
     if not arguments.start_from:
         return PolS2M2(config_to_resume(arguments.out, config))
+    if guarded and arguments.start_from == "bundled" and (arguments.out / STATE_NAME).exists():
+        return load_model(str(arguments.out / START_NAME))  # an upgrade may have replaced the bundled weights since
     model = load_model("" if arguments.start_from == "bundled" else arguments.start_from)
     if config not in (replace(model.config, guided=config.guided), NetworkConfig()):
         raise InputError(
@@ -91,6 +93,8 @@ def run(arguments: Namespace) -> None:
     settings = _settings(arguments, guarded, model.config)
     names = OUTPUT_NAMES if guarded else (WEIGHTS_NAME, STATE_NAME)
     writes = environ.get("RANK", "0") == "0"
+    if writes and not guarded:
+        adopt(arguments.out)
     with own_outputs(arguments.out, "train", names) if writes else nullcontext():
         if guarded:
             fine_tune(model, scenes, arguments.out, settings, tuning)

@@ -6,13 +6,13 @@ Each command keeps a hidden record in its output folder, with the checksum of ev
 import errno
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .files import write_atomically
-from .unrecorded_outputs import is_unrecorded_output
 
 Record = dict[str, str]  # a file's path within the folder, and its checksum
 _BEING_WRITTEN = "being written"  # in place of a checksum, so that a killed run can be started again
@@ -42,20 +42,31 @@ def _checksum(path: Path) -> str:
     return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
-def _is_own(folder: Path, name: str, command: str, record: Record) -> bool:
-    path = folder / name
-    if not path.is_file():
-        return False
-    if name not in record:
-        return is_unrecorded_output(path, command)
-    return record[name] in (_BEING_WRITTEN, _checksum(path))
+def _is_own(folder: Path, name: str, record: Record) -> bool:
+    return name in record and (folder / name).is_file() and record[name] in (_BEING_WRITTEN, _checksum(folder / name))
+
+
+def adopt_run(folder: Path, command: str, state_name: str, result_names: Iterable[str]) -> None:
+    """Take over a run that has no record, once its state is known to be the command's own.
+
+    The results beside it may be the user's, so each is kept as a copy, such as mesh.earlier.ply.
+    """
+    if _record_path(folder, command).exists():
+        return
+    record = {state_name: _checksum(folder / state_name)}
+    for path in (folder / name for name in result_names):
+        copy = path.with_suffix(f".earlier{path.suffix}")
+        if path.is_file() and not copy.exists():
+            shutil.copyfile(path, copy)
+            record[path.name] = _checksum(path)
+    _write_record(folder, command, record)
 
 
 def check_outputs(folder: Path, command: str, names: Iterable[str]) -> None:
     """Raise FileExistsError if one of these files exists, and is not as `command` left it."""
     record = _read_record(folder, command)
     for name in names:
-        if (folder / name).exists() and not _is_own(folder, name, command, record):
+        if (folder / name).exists() and not _is_own(folder, name, record):
             cause = f"it has changed since `{command}` wrote it" if name in record else f"`{command}` did not write it"
             message = f"not overwritten, because {cause}. Move it away, or give another --out"
             raise FileExistsError(errno.EEXIST, message, str(folder / name))
@@ -83,7 +94,7 @@ def staged_outputs(folder: Path, command: str) -> Iterator[Path]:
         yield Path(staging)
         names = sorted(path.relative_to(staging).as_posix() for path in Path(staging).rglob("*") if path.is_file())
         record = _read_record(folder, command)
-        outdated = [name for name in record if name not in names and _is_own(folder, name, command, record)]
+        outdated = [name for name in record if name not in names and _is_own(folder, name, record)]
         with own_outputs(folder, command, names + outdated):
             for name in names:
                 (folder / name).parent.mkdir(exist_ok=True)

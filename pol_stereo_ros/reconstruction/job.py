@@ -16,11 +16,11 @@ import torch
 from ..base.errors import InputError
 from ..io.files import write_atomically, write_image
 from ..io.meshes import write_mesh
-from ..io.outputs import check_outputs, own_outputs
+from ..io.outputs import adopt_run, check_outputs, own_outputs
 from ..io.scans import view_folders
 from ..polarization.stokes import default_device
 from .checks import check_handedness
-from .fitting import Fitting
+from .fitting import Fitting, read_checkpoint
 from .hull import find_bounds
 from .layouts import read_subject
 from .process import MESH_NAME, REPORT_NAME
@@ -99,6 +99,8 @@ def reconstruct(
     """
     start_s = time.monotonic()
     progress = progress or Progress()
+    if read_checkpoint(out / _CHECKPOINT_NAME):
+        adopt_run(out, "reconstruct", _CHECKPOINT_NAME, _RESULT_NAMES)
     check_outputs(out, "reconstruct", _OUTPUT_NAMES)
     with _threads(settings.threads):
         repeats = repeated_poses(view_folders(views))

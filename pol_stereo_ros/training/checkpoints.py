@@ -1,6 +1,7 @@
 """A training run's folder: its weights, and the state from which it resumes."""
 
 import io
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ import torch
 
 from ..base.errors import InputError, other_format
 from ..io.files import write_atomically
+from ..io.outputs import adopt_run
 from ..io.weights import save_weights
 from ..network.config import NetworkConfig
 from ..network.model import PolS2M2
@@ -29,6 +31,13 @@ def _read_state(folder: Path) -> dict[str, Any]:
     if state.get("version", 1) > FORMAT_VERSION:
         raise other_format(folder / STATE_NAME, state["version"], FORMAT_VERSION)
     return state
+
+
+def adopt(folder: Path) -> None:
+    """Let a run go on whose folder has no record of its files, as one that was copied."""
+    with suppress(InputError):  # another program's file, which is then not overwritten
+        if (folder / STATE_NAME).exists() and _read_state(folder).keys() >= {"step", "model", "optimizers"}:
+            adopt_run(folder, "train", STATE_NAME, [WEIGHTS_NAME])
 
 
 def config_to_resume(folder: Path, config: NetworkConfig) -> NetworkConfig:

@@ -25,6 +25,7 @@ FORMAT_VERSION = 1
 REPORT_NAME = "fine_tuning.json"
 _FILES = {name: f"{name}.safetensors" for name in ("before", "spotting", "tuned", *BLENDS)}
 _FILES["earlier"] = checkpoints.WEIGHTS_NAME  # what the run had kept, before it was resumed for more steps
+START_NAME = _FILES["before"]
 OUTPUT_NAMES = (checkpoints.STATE_NAME, REPORT_NAME, *_FILES.values())
 
 
