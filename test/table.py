@@ -5,7 +5,9 @@ import numpy as np
 import trimesh
 
 from pol_stereo_ros.geometry.camera import Camera
+from pol_stereo_ros.geometry.plane import Plane, SurfacePlane
 from pol_stereo_ros.geometry.rig import StereoRig
+from pol_stereo_ros.geometry.surfaces import Surface
 from pol_stereo_ros.objects.shapes import pose_from
 from pol_stereo_ros.objects.sight import Sight
 from pol_stereo_ros.simulation import camera, textures
@@ -87,4 +89,5 @@ class Table:
         offsets_px = [(np.bincount(labels.ravel(), x.ravel()) / counts)[labels] - x for x in pixels]
         learned = blurred(edge) * cues, np.float32(offsets_px) * cues
         masks, unbounded_px = (blurred(glass), blurred(right[1]) * cues), np.full_like(disparity_px, np.inf)
-        return Sight(stereo, 0.5, *masks, disparity_px, disparity_px, *learned, unbounded_px)
+        top = SurfacePlane(Surface.BENCH, Plane(rig.world_from_cam[2], rig.left_eye_m[2]))
+        return Sight(stereo, 0.5, *masks, disparity_px, disparity_px, *learned, unbounded_px, (top,))

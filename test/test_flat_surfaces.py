@@ -1,11 +1,14 @@
 """Planes for benches and panes, on made-up maps whose answer is known."""
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 from pol_stereo_ros.stereo.cells import Lens
-from pol_stereo_ros.stereo.flat_surfaces import Matches, with_flat_surfaces
+from pol_stereo_ros.stereo.flat_surfaces import with_flat_surfaces
+from pol_stereo_ros.stereo.photometry import Textures
+from pol_stereo_ros.stereo.surface_planes import Matches, surface_planes
 
 BENCH, WALL, PANE, FRAME = range(4)
 LENS = Lens(*torch.tensor([300.0, 127.5, 95.5]))
@@ -27,12 +30,19 @@ def reflected_light(dolp):
     return torch.stack([torch.ones_like(X), dolp * doubled_rad.cos(), dolp * doubled_rad.sin()]) + noise
 
 
+def with_planes(matches, maps, left, right=None):
+    """Unless the right view is given, the two share no texture."""
+    right = reflected_light(0).flip(1) if right is None else right
+    textures = Textures(left, right, matches.disparity_px, torch.tensor(0.0))
+    return with_flat_surfaces(matches, surface_planes(matches, maps, left, textures, LENS), maps, left[0], textures)
+
+
 def filled(matched, surfaces, stokes=None, disparity_px=TRUTH_PX):
     """Only `matched` pixels have a match, and the rest a flat, doubtful guess."""
     noise_px = 0.3 * torch.from_numpy(np.random.default_rng(0).normal(size=X.shape)).float()
     matches = Matches(torch.where(matched, disparity_px + noise_px, 30), 0.1 + 0.85 * matched, torch.zeros_like(X))
     maps = torch.stack([surfaces.get(kind, X < 0).float() for kind in range(4)])
-    return with_flat_surfaces(matches, maps, reflected_light(0) if stokes is None else stokes, LENS)
+    return with_planes(matches, maps, reflected_light(0) if stokes is None else stokes)[0]
 
 
 def right_share(result, where=X >= 0, truth_px=TRUTH_PX):
@@ -60,6 +70,40 @@ def test_one_mark_is_enough_only_with_polarization():
 
 def test_a_bench_with_no_match_gets_no_depth():
     assert (filled(X < 0, {BENCH: X >= 0}, reflected_light(0.1)).confidence < 0.5).all()
+
+
+ALL_BENCH = torch.stack([torch.full_like(X, kind == BENCH) for kind in range(4)])
+
+
+def marked_views(truth_px, contrast):
+    """Both Stokes images of a surface with marks of this contrast, under a noise of 0.02."""
+    rng = np.random.default_rng(0)
+    marks = cv2.GaussianBlur(rng.standard_normal((192, 400), np.float32), (0, 0), 1.5)
+    marks *= contrast / marks.std()
+    views = cv2.remap(marks, (100 + X - truth_px).numpy(), Y.numpy(), cv2.INTER_LINEAR), marks[:, 100:356]
+    lights = (torch.from_numpy(1 + view + 0.02 * rng.standard_normal(view.shape, np.float32)) for view in views)
+    return [torch.stack([light, 0 * X, 0 * X]) for light in lights]
+
+
+def test_a_plane_leaves_a_sagging_cloth_its_measured_depth_and_says_what_it_filled():
+    truth_px = TRUTH_PX - 6 * torch.exp(-((X - 160) ** 2 + (Y - 96) ** 2) / (2 * 25**2))
+    blank = box(0, 256, 0, 30)
+    left, right = marked_views(truth_px, 0.1)
+    left[0, blank] = right[0, blank] = 1
+    matches = Matches(torch.where(blank, 30, truth_px), torch.where(blank, 0.1, 0.7), 0 * X)
+    result, is_filled = with_planes(matches, ALL_BENCH, left, right)
+    hollow = truth_px < TRUTH_PX - 2
+    assert right_share(result, hollow, truth_px) > 0.97
+    assert is_filled[hollow].float().mean() < 0.03
+    assert is_filled[blank].float().mean() > 0.9
+
+
+def test_marks_below_the_noise_give_the_tilt_that_the_network_guessed_wrongly():
+    guess_px = TRUTH_PX - 0.25 * 50 * (RAYS[..., 1] - 0.1)  # right along one row, where things stand
+    matches = Matches(guess_px, 0.3 + 0.5 * torch.exp(-(((RAYS[..., 1] - 0.1) / 0.06) ** 2)), 0 * X)
+    left, right = marked_views(TRUTH_PX, 0.005)
+    planes = surface_planes(matches, ALL_BENCH, left, Textures(left, right, guess_px, torch.tensor(0.0)), LENS)
+    assert torch.cosine_similarity(planes.coefficients[0, 0], PLANE_PX, 0) > np.cos(np.radians(2))
 
 
 def test_a_reflection_is_no_hole():
@@ -131,7 +175,7 @@ def test_an_empty_frame_stays_open():
 def test_a_label_that_looks_like_a_pane_keeps_its_bottles_depth():
     bottle, label = box(100, 150, 10, 180), box(100, 150, 90, 130)
     maps = torch.stack([label.float() * (kind == PANE) for kind in range(4)])
-    result = with_flat_surfaces(Matches(TRUTH_PX, 0.9 * bottle, bottle.float()), maps, reflected_light(0), LENS)
+    result, _ = with_planes(Matches(TRUTH_PX, 0.9 * bottle, bottle.float()), maps, reflected_light(0))
     assert right_share(result, label) == 1
 
 

@@ -8,9 +8,9 @@ import pytest
 from support import iou
 
 from pol_stereo_ros import InputError, StereoPipeline, StereoSettings
+from pol_stereo_ros.base import hub
 from pol_stereo_ros.base.assets import bundled_weights
 from pol_stereo_ros.cli.main import main
-from pol_stereo_ros.io import backbone
 from pol_stereo_ros.io.files import read_image, write_image
 
 
@@ -90,11 +90,11 @@ def test_weights_of_release_0_2_0_give_what_they_gave(sample, tmp_path):
 
 
 def test_a_robot_without_a_network_is_told_how_to_bring_the_prior(monkeypatch):
-    def offline(*_):
+    def offline(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr(backbone, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(backbone, "hf_hub_download", offline)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(hub, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"cannot download the prior.*set prior_folder"):
         StereoPipeline(StereoSettings(backend="torch"))
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry.camera import Camera
+from ..geometry.plane import SurfacePlane
 from ..geometry.rig import StereoRig
 
 _LARGEST_SIDE_PX = 800  # a finer image costs time, and its outlines are no better
@@ -24,6 +25,7 @@ class Sight:
     instance_edge: np.ndarray
     centre_offset_px: np.ndarray  # [2, H, W]
     nearest_disparity_px: np.ndarray
+    planes: tuple[SurfacePlane, ...] = ()
 
     @property
     def stride(self) -> int:
@@ -54,6 +56,7 @@ class Sight:
             thinned(self.instance_edge),
             thinned(self.centre_offset_px) / stride,
             thinned(self.nearest_disparity_px) / stride,
+            self.planes,
         )
 
     @cached_property

@@ -1,33 +1,36 @@
 """The plane that the glasses stand on."""
 
-import cv2
 import numpy as np
 
-from ..geometry.plane import Plane, find_planes
-from .sight import Sight, square
+from ..geometry.plane import Plane, SurfacePlane
+from ..geometry.surfaces import Surface
+from .sight import Sight
 
-_CANDIDATES = 3
+UP_IN_CAMERA = np.array([0, -0.9, -0.44])  # a guess, for a view with neither a support nor a pose
 _CONTACT_M = 0.025
-UP_IN_CAMERA = np.array([0, -0.9, -0.44])  # most cameras are upright, and look somewhat down
 _PASSING_WEIGHT = 2.0
-_UP_WEIGHT = 1.5
-_GLASS_MARGIN_PX = 3
+_BENCH_MERIT = 0.5
+_ON_PLANE_PX = 1.0
+_STRIDE = 8
 
 
 def find_support(sight: Sight, clouds_m: list[np.ndarray]) -> Plane | None:
-    """Of the large opaque planes, the one that the glasses' points [N, 3] reach down to, and do not pass.
+    """Of the view's planes, the one that the glasses' points [N, 3] reach down to, and do not pass.
 
-    So a bin's floor wins over the table around it, and a shelf over the wall behind it.
+    So a bin's floor wins over the table around it, and a shelf over the wall behind it, whichever way up the camera is.
     """
-    near_glass = cv2.dilate(sight.mask.view(np.uint8), square(_GLASS_MARGIN_PX))
-    opaque_px = np.where(near_glass, np.float32("nan"), sight.disparity_px)
+    rows, columns = _STRIDE * np.indices(sight.mask[::_STRIDE, ::_STRIDE].shape).reshape(2, -1)
+    rays = sight.rays(np.stack([columns, rows], 1))
+    opaque_px = np.where(sight.mask[rows, columns], np.nan, sight.disparity_px[rows, columns])
 
-    def merit(candidate: tuple[Plane, float]) -> float:
-        plane, share = candidate
+    def merit(candidate: SurfacePlane) -> float:
+        surface, plane = candidate
+        on_plane_px = -rays @ plane.normal * sight.rig.disparity_px(plane.offset_m)
+        share = np.mean(np.abs(opaque_px - on_plane_px) < _ON_PLANE_PX)
         lowest_m = np.array([np.partition(plane.height_m(x), len(x) // 30)[len(x) // 30] for x in clouds_m])
-        contacts = np.exp(-((lowest_m / _CONTACT_M) ** 2)).sum()
+        contacts = np.exp(-((lowest_m / _CONTACT_M) ** 4)).sum()
         contacts -= _PASSING_WEIGHT * np.count_nonzero(lowest_m < -1.5 * _CONTACT_M)
-        return float(2 * contacts / max(len(clouds_m), 1) + share + _UP_WEIGHT * plane.normal @ UP_IN_CAMERA)
+        return float(contacts / max(len(clouds_m), 1) + np.sqrt(share) + _BENCH_MERIT * (surface == Surface.BENCH))
 
-    candidates = find_planes(opaque_px, sight.rig, _CANDIDATES)
-    return max(candidates, key=merit)[0] if candidates else None
+    candidates = [x for x in sight.planes if x.surface != Surface.FRAME]
+    return max(candidates, key=merit).plane if candidates else None

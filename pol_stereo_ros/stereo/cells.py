@@ -36,16 +36,16 @@ def sampled(maps: Tensor) -> Tensor:
     return maps.index_select(1, rows).index_select(2, columns).flatten(1)
 
 
-def block_means(maps: Tensor) -> Tensor:
-    """[C, H, W] to [C, ceil(H / 8), ceil(W / 8)]. Padded first, because runtimes differ on a pooling's `ceil_mode`."""
+def block_means(maps: Tensor, size: int = _BLOCK_PX) -> Tensor:
+    """[C, H, W] to [C, H / size, W / size], rounded up. Padded first, because runtimes differ on `ceil_mode`."""
     height, width = map(int, maps.shape[1:])
-    padded = functional.pad(maps[None], (0, -width % _BLOCK_PX, 0, -height % _BLOCK_PX), mode="replicate")
-    return functional.avg_pool2d(padded, _BLOCK_PX)[0]
+    padded = functional.pad(maps[None], (0, -width % size, 0, -height % size), mode="replicate")
+    return functional.avg_pool2d(padded, size)[0]
 
 
-def averaged(maps: Tensor) -> Tensor:
+def averaged(maps: Tensor, block_px: int = _BLOCK_PX) -> Tensor:
     """[C, H, W] to [C, N]: the mean around each cell."""
-    return functional.interpolate(block_means(maps)[None], (ROWS, COLUMNS), mode="bilinear")[0].flatten(1)
+    return functional.interpolate(block_means(maps, block_px)[None], (ROWS, COLUMNS), mode="bilinear")[0].flatten(1)
 
 
 def enlarged(values: Tensor, like: Tensor) -> Tensor:

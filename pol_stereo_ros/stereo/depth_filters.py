@@ -11,7 +11,9 @@ from ..geometry.occlusion import right_columns
 from ..network.output import Predictions
 from .cells import Lens, block_means
 from .doubts import doubted
-from .flat_surfaces import Matches, with_flat_surfaces
+from .flat_surfaces import with_flat_surfaces
+from .photometry import Textures
+from .surface_planes import Matches, surface_planes
 
 _STEEPEST = 1.0  # pixels of disparity a pixel; a steeper surface is edge-on to one camera
 _RING_PX, _SAME_SURFACE_PX = 5, 2.0
@@ -92,6 +94,8 @@ class FilteredMaps(NamedTuple):
     broken_share: Tensor
     right_transparency: Tensor
     nearest_disparity_px: Tensor
+    filled: Tensor
+    planes: Tensor
 
 
 def filter_maps(
@@ -110,13 +114,18 @@ def filter_maps(
     nearest_px = torch.full_like(disparity_px, torch.inf)
     # Very fine texture looks like noise too, but it matches.
     unmatched = (confidence > 0.5).float().mean() < 0.1
+    surfaces = torch.where(finite, predicted.surfaces[0], 0)
+    lens = Lens(limits.focal_px, limits.cx_px, limits.cy_px)
     if guided:
         nearest_px = disparity_px + _sinh(image(predicted.upper_quantile).clamp(min=0))
-        confidence = doubted(confidence, occlusion, transparency, stokes[0][0])
-        lens = Lens(limits.focal_px, limits.cx_px, limits.cy_px)
-        matches = Matches(disparity_px, confidence, transparency)
-        surfaces = torch.where(finite, predicted.surfaces[0], 0)
-        disparity_px, confidence, transparency = with_flat_surfaces(matches, surfaces, stokes[0], lens)
+        matches = Matches(disparity_px, doubted(confidence, occlusion, transparency, stokes[0][0]), transparency)
+        textures = Textures(stokes[0], stokes[1], disparity_px, limits.cx_offset_px)
+        planes = surface_planes(matches, surfaces, stokes[0], textures, lens)
+        matches, filled = with_flat_surfaces(matches, planes, surfaces, stokes[0][0], textures)
+        disparity_px, confidence, transparency = matches
+    else:
+        planes = surface_planes(Matches(disparity_px, confidence, transparency), surfaces, stokes[0], None, lens)
+        filled = torch.zeros_like(finite)
     seen = seen_by_right(disparity_px - limits.cx_offset_px, covered[1])
     in_range = (disparity_px >= limits.lowest_px) & (disparity_px <= limits.highest_px)
     left_blind, right_blind = (featureless(view[0]) & unmatched for view in stokes)
@@ -125,8 +134,9 @@ def filter_maps(
     possible = sighted & seen & in_range & ~flying_pixels(disparity_px)
     confidence = confidence * possible
     trusted_px = torch.where(possible & (confidence >= limits.min_confidence), disparity_px, torch.nan)
+    trusted_px = without_speckles(trusted_px)
     return FilteredMaps(
-        disparity_px=without_speckles(trusted_px),
+        disparity_px=trusted_px,
         confidence=confidence,
         occlusion=torch.where(seen, occlusion, 1),
         transparency=transparency * left_covered,
@@ -134,4 +144,6 @@ def filter_maps(
         broken_share=(~finite).float().mean(),
         right_transparency=image(predicted.right_transparency) * covered[1],
         nearest_disparity_px=torch.where(sighted, nearest_px, torch.inf),
+        filled=filled & ~trusted_px.isnan(),
+        planes=planes.coefficients,
     )

@@ -7,30 +7,24 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..network.layers import local_mean
-from .cells import COLUMNS, ROWS, Lens, as_grid, averaged, enlarged, sampled, spread
-from .surface_planes import surface_planes
+from .cells import COLUMNS, ROWS, as_grid, averaged, enlarged, sampled, spread
+from .photometry import TEXTURED, Textures
+from .surface_planes import Matches, SurfacePlanes
 
 _BEST_CONFIDENCE = 0.95
 _OFF_PLANE_PX = 3.0
-_NEARER_CONFIDENCE = 0.45  # from which a match before a plane may be an obstacle
-_REFLECTING_TRUST = 0.15  # from which a match behind a plane may be a reflection
+_BELIEVED_CONFIDENCE = 0.45  # from which no plane replaces a match that is measured, or may be an obstacle
+_CONTRADICTING_TRUST = 0.15  # from which a match off a plane may be a reflection or a guess
+_BETTER_AGREEMENT = 0.1
+_SAG_PX = 10.0  # a measured match further behind a plane is more often a reflection than a hollow
 _SURROUNDING_CELLS = 7
 _STANDS_OUT = 1.5  # times brighter or darker than its surroundings
 _OPEN_COST, _FRAME_COST = 0.02, 4.0  # of carrying a pane over a cell
 _PANE_SHARE = 0.22  # of a framed opening, from which all of it is taken for glazed
 _LOOSE_PANE_SHARE = 0.5  # likewise, of a piece of glass without a frame
 _PANE_SETBACK = 0.005  # of its distance: a pane lies a few millimetres behind the face of its frame
-_LEVEL_BAR_CELLS = 4  # each way along a row
 _GLASS_MARGIN_PX = 2  # the mask can be this much too small
 _FRAME_CELLS = 0.5  # that must lie on each side of a framed opening
-
-
-class Matches(NamedTuple):
-    """Each [H, W]."""
-
-    disparity_px: Tensor
-    confidence: Tensor
-    transparency: Tensor
 
 
 def _stands_out(intensity: Tensor, surfaces: Tensor) -> Tensor:
@@ -50,32 +44,34 @@ def _surely_opaque(transparency: Tensor) -> Tensor:
     return torch.where(around < 0.5, 1 - around, 0)
 
 
-def _with_plane(matches: Matches, on_plane_px: Tensor, trust: Tensor, stands_out: Tensor) -> Matches:
-    """`trust` [H, W] is that the pixel shows this plane."""
+class _Pixels(NamedTuple):
+    """What the images say of each pixel and one plane: [H, W] bool."""
+
+    stands_out: Tensor
+    textured: Tensor  # the views agree at its match
+    measured: Tensor  # and clearly better than at the plane
+
+
+def _with_plane(matches: Matches, on_plane_px: Tensor, trust: Tensor, pixels: _Pixels) -> tuple[Matches, Tensor]:
+    """The matches with a plane where it is the better, and where that is. `trust` [H, W] is that a pixel shows it."""
     disparity_px, confidence, transparency = matches
     nearer_px = disparity_px - on_plane_px
-    # What is matched behind a surface is its reflection.
-    confidence = torch.where((nearer_px < -_OFF_PLANE_PX) & (trust > _REFLECTING_TRUST), 0, confidence)
-    obstacle = stands_out | ((nearer_px > _OFF_PLANE_PX) & (confidence > _NEARER_CONFIDENCE))
-    better = (_BEST_CONFIDENCE * trust > confidence) & ~obstacle
-    return Matches(
-        torch.where(better, on_plane_px, disparity_px),
-        torch.where(better, _BEST_CONFIDENCE * trust, confidence),
-        transparency,
-    )
+    believed = (confidence > _BELIEVED_CONFIDENCE) & (pixels.measured | (nearer_px > _OFF_PLANE_PX))
+    uneven = pixels.measured & (nearer_px.abs() < _SAG_PX)
+    reflected = (nearer_px < -_OFF_PLANE_PX) & ~uneven
+    guessed = (nearer_px > _OFF_PLANE_PX) & ~pixels.textured & ~pixels.stands_out
+    confidence = torch.where((reflected | guessed) & (trust > _CONTRADICTING_TRUST), 0, confidence)
+    plane_confidence = _BEST_CONFIDENCE * trust
+    filled = (plane_confidence > confidence) & ~(believed | uneven | pixels.stands_out)
+    # A surface that is nearly flat also rules out the other matches that a faint texture would allow.
+    confidence = torch.where(filled | uneven, torch.maximum(confidence, plane_confidence), confidence)
+    return Matches(torch.where(filled, on_plane_px, disparity_px), confidence, transparency), filled
 
 
 def _between(frame: Tensor, count: int) -> Tensor:
     """[A, B] bool: cells with a frame on both sides along the last axis, which has `count` cells."""
     before = frame @ torch.ones(count, count, device=frame.device).triu()
     return torch.minimum(before - frame, before[:, -1:] - before) > _FRAME_CELLS
-
-
-def _upright(frame: Tensor) -> Tensor:
-    """[N]: the frame without its level bars, which match at any depth."""
-    reach = _LEVEL_BAR_CELLS
-    padded = functional.pad(as_grid(frame), (reach, reach))
-    return frame * (1 - torch.minimum(padded[:, : -2 * reach], padded[:, 2 * reach :]).flatten())
 
 
 def _sums_within(values: list[Tensor], barrier: Tensor) -> Tensor:
@@ -98,29 +94,41 @@ def _mostly_pane(pane: Tensor, glass: Tensor, like: Tensor) -> Tensor:
     return paned > _LOOSE_PANE_SHARE * whole
 
 
-def with_flat_surfaces(matches: Matches, surfaces: Tensor, stokes: Tensor, lens: Lens) -> Matches:
-    """`surfaces` [4, H, W] holds the probability of each `Surface` after OTHER; `stokes` is the left view's."""
+def with_flat_surfaces(
+    matches: Matches, planes: SurfacePlanes, surfaces: Tensor, intensity: Tensor, textures: Textures
+) -> tuple[Matches, Tensor]:
+    """The matches with the planes filled in, and where they are: [H, W] bool.
+
+    `surfaces` [4, H, W] holds the probability of each `Surface` after OTHER; `intensity` [H, W] is the left view's.
+    """
     like = matches.disparity_px
     opaque = _surely_opaque(matches.transparency)
     bench, wall, pane, frame = sampled(surfaces)
     cell_px, cell_confidence, cell_glass = (sampled(image[None])[0] for image in matches)
-    kinds = torch.stack([bench * (1 - cell_glass), wall * (1 - cell_glass), _upright(frame)])
-    extents = torch.stack([kinds[0], kinds[1], torch.maximum(frame, pane)])
-    planes = surface_planes(like, matches.confidence, kinds, extents, stokes, lens)
     in_front = (cell_px > planes.disparity_px[2] + _OFF_PLANE_PX) * cell_confidence * planes.trust[2]
-    on_plane_px, trust = (enlarged(values, like) for values in planes)
+    on_plane_px = enlarged(planes.disparity_px[:3], like)
+    trust = enlarged(planes.trust[:3], like)
     glazed = enlarged(_glazed(pane, frame, in_front)[None], like)[0] * (1 - surfaces[3])
 
-    stands_out = _stands_out(stokes[0], kinds[:2])
+    stands_out = _stands_out(intensity, torch.stack([bench, wall]) * (1 - cell_glass))
+    agreement = enlarged(torch.cat([textures.of_matches[None], textures.agreement(on_plane_px[:2])]), like)
+    textured = agreement[0] > TEXTURED
+    measured = textured & (agreement[:1] > agreement[1:] + _BETTER_AGREEMENT)
+    nowhere = torch.zeros_like(textured)
+    filled = nowhere
     for i in range(2):
-        matches = _with_plane(matches, on_plane_px[i], trust[i] * surfaces[i] * opaque, stands_out[i])
-    matches = _with_plane(matches, on_plane_px[2], trust[2] * surfaces[3], torch.zeros_like(stands_out[0]))
+        pixels = _Pixels(stands_out[i], textured, measured[i])
+        matches, here = _with_plane(matches, on_plane_px[i], trust[i] * surfaces[i] * opaque, pixels)
+        filled = filled | here
+    # A frame is too thin for the agreement's window.
+    matches, here = _with_plane(matches, on_plane_px[2], trust[2] * surfaces[3], _Pixels(nowhere, ~nowhere, nowhere))
     # A pane gets its frame's plane, or no depth.
     before_pane = (matches.disparity_px > on_plane_px[2] + _OFF_PLANE_PX) & (matches.confidence > 0.5)
     loose = surfaces[2] * _mostly_pane(pane, cell_glass, like)
     pane = torch.maximum(loose, glazed) * ~(before_pane & (trust[2] > 0.5))
-    return Matches(
+    matches = Matches(
         torch.where(pane > 0.5, on_plane_px[2] / (1 + _PANE_SETBACK), matches.disparity_px),
         torch.where(pane > 0.5, _BEST_CONFIDENCE * torch.sqrt(trust[2]), matches.confidence),
         torch.maximum(matches.transparency, pane),
     )
+    return matches, filled | here | (pane > 0.5)

@@ -21,6 +21,11 @@ _NORMAL_ERROR_RAD = 0.004  # of the mean polarization of a whole surface, across
 _ALIGNED_RAD = 0.15
 _LEAST_POLARIZED_CELLS = 60.0
 _RIDGE = 1e-3
+_SQUARINGS = 3  # of a covariance, which leave its largest eigenvector
+_TILT_STEPS = 14  # each way
+_TILT_STEP = 0.05  # of the length of the coefficients
+_FIT_LOG_ODDS = 3.0  # that the fitted plane is right as it is
+_TAIL = 2.0  # Student's t with three degrees of freedom
 _LEAST_FACING = 0.05  # the cosine between a ray and a normal
 
 
@@ -122,6 +127,22 @@ def _by_polarization(cells: Cells, planes_px: Tensor, polarized: Tensor) -> tupl
     slopes = expected / size_px[:, None, None]
     information = (slopes * weights.sum(0).T[..., None]).transpose(1, 2) @ slopes
     return information, -slopes.transpose(1, 2) @ (weights * signs * errors_rad).sum(0).T[..., None]
+
+
+def tilted(plane_px: Tensor, covariance_px2: Tensor) -> tuple[Tensor, Tensor]:
+    """A plane [3] turned about the axis that its fit leaves most open: planes [K, 3], and their log prior [K].
+
+    The prior has heavy tails, because the matches that the fit believed may all be one guess.
+    """
+    spread = covariance_px2 / (covariance_px2 * covariance_px2).sum().sqrt()
+    for _ in range(_SQUARINGS):
+        spread = spread @ spread
+    direction = _unit(spread[:, 0] + spread[:, 1] * torch.where(spread[0, 1] < 0, -1.0, 1.0))
+    tilts = _TILT_STEP * torch.arange(-_TILT_STEPS, _TILT_STEPS + 1, device=plane_px.device)
+    steps_px = tilts * (plane_px * plane_px).sum().sqrt()
+    variance_px2 = ((covariance_px2 @ direction) * direction).sum().clamp(min=_RIDGE)
+    log_prior = _FIT_LOG_ODDS * (steps_px == 0) - _TAIL * torch.log(1 + steps_px**2 / (2 * _TAIL * variance_px2))
+    return plane_px + steps_px[:, None] * direction, log_prior
 
 
 def fit_planes(cells: Cells, matched: Tensor, polarized: Tensor) -> Planes:

@@ -9,6 +9,7 @@ import torch
 from ..diagnostics.findings import Finding
 from ..geometry.cloud import cropped, parse_box, points_from_depth
 from ..geometry.pair import RectifiedPair
+from ..geometry.plane import SurfacePlane
 from ..geometry.rig import StereoRig
 from ..io.pictures import overlay_picture
 from ..network.output import Predictions
@@ -19,6 +20,7 @@ from ..polarization.view import PolarizationView
 from ..runtime.replay import download
 from ..settings import StereoSettings
 from .depth_filters import FilteredMaps
+from .surface_planes import in_space
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,16 @@ class StereoResult:
     def disparity_px(self) -> np.ndarray:
         """NaN where unknown. Depth is rig.focal_px * rig.baseline_m / disparity."""
         return download(self._filtered.disparity_px, self._stream)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """Bool: the depth is that of a bench's, a wall's or a frame's plane, and not the pixel's own match."""
+        return download(self._filtered.filled, self._stream)
+
+    @cached_property
+    def planes(self) -> tuple[SurfacePlane, ...]:
+        """The view's large flat surfaces, in the left optical frame. The filled depths lie on these."""
+        return in_space(download(self._filtered.planes, self._stream), self.rig)
 
     @cached_property
     def confidence(self) -> np.ndarray:
@@ -121,6 +133,7 @@ class StereoResult:
             self.instance_edge,
             self.centre_offset_px,
             self.nearest_disparity_px,
+            self.planes,
         )
         return GlassObjects(sight, self.settings)
 
