@@ -45,7 +45,7 @@ def _add(stage: Stage, parts: Parts, heading_rad: float, *foot_m: float) -> None
         stage.world.add(mesh.moved(turn(0, 0, heading_rad), np.array(foot_m, float)), material)
 
 
-def _empty_bench(stage: Stage) -> float:
+def empty_bench(stage: Stage) -> float:
     """A bench whose top is z = 0, and what is behind it. Returns how far back it reaches, in metres."""
     rng = stage.rng
     heading_rad, back_m = rng.normal(0, 0.3), rng.uniform(0.25, 0.8)
@@ -73,7 +73,7 @@ def _things(stage: Stage, low: int, high: int) -> list[Parts]:
 
 
 def workbench(stage: Stage) -> None:
-    back_m = _empty_bench(stage)
+    back_m = empty_bench(stage)
     items = _things(stage, 4, 14)
     if stage.glass_share and stage.rng.random() < 0.25:
         items.insert(0, labware.rack(stage.rng, stage.pixel_m))
@@ -85,7 +85,7 @@ def workbench(stage: Stage) -> None:
 def crowd(stage: Stage) -> None:
     """Upright vessels that hide and touch each other, among groceries."""
     rng = stage.rng
-    back_m = _empty_bench(stage)
+    back_m = empty_bench(stage)
     items = [labware.rack(rng, stage.pixel_m)] if rng.random() < 0.25 else []
     for _ in range(rng.integers(5, 14)):
         draw = rng.random()
@@ -129,7 +129,7 @@ def cabinet(stage: Stage) -> None:
 
 def bin_of_bottles(stage: Stage) -> None:
     rng = stage.rng
-    _empty_bench(stage)
+    empty_bench(stage)
     size_m, flare = rng.uniform([0.3, 0.24, 0.05], [0.5, 0.36, 0.17]), rng.choice([0, 0.15])
     finish = things.paint(rng, stage.pixel_m, blank=0.75)
     floor, *walls = labware.open_box(size_m, 0.005, flare)
@@ -148,7 +148,7 @@ def bin_of_bottles(stage: Stage) -> None:
 def sash(stage: Stage) -> None:
     """A framed pane before the things on a bench. Some frames are empty, so that a frame alone never means glass."""
     rng = stage.rng
-    back_m = _empty_bench(stage)
+    back_m = empty_bench(stage)
     items = [stage.thing(rng.random() < 0.25) for _ in range(rng.integers(1, 7))]
     scatter(rng, stage.world, items, (stage.reach_m, min(0.6 * back_m, 0.12 * stage.distance_m)), tumble=0.05)
     width_m, height_m = stage.reach_m * rng.uniform([0.7, 0.6], [1.9, 1.3])
@@ -189,7 +189,7 @@ def shop_front(stage: Stage) -> None:
 def close_up(stage: Stage) -> None:
     """A few things that fill the view. Some of the glass is as dark as a wine bottle."""
     rng = stage.rng
-    _empty_bench(stage)
+    empty_bench(stage)
     items = []
     for parts in _things(stage, 2, 7):
         tint = rng.choice([1, 1, 1, rng.uniform(0.25, 0.9)])

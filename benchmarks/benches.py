@@ -1,0 +1,91 @@
+"""Rendered places to clear, from which glasses can be taken one at a time."""
+
+from collections.abc import Callable
+from itertools import compress
+
+import numpy as np
+import trimesh
+
+from pol_stereo_ros.geometry.camera import Camera
+from pol_stereo_ros.simulation import camera, labware, textures, things, workplaces
+from pol_stereo_ros.simulation.dataset import calibration
+from pol_stereo_ros.simulation.library import Library
+from pol_stereo_ros.simulation.placing import scatter
+from pol_stereo_ros.simulation.rigs import PlacedRig
+from pol_stereo_ros.simulation.shapes import turn
+from pol_stereo_ros.simulation.stage import Stage
+from pol_stereo_ros.simulation.world import Material, WorldBuilder
+
+SIZE_PX = 512, 384
+FOCAL_PX = 600.0
+BASELINES_PER_DISTANCE = 0.1
+AIM_M = np.array([0, 0, 0.05])
+REACH_M = 0.2, 0.15  # of the glasses from the middle, along x and y
+ROD_SIZE_M = 0.008, 0.008, 0.25
+
+
+def _bench(stage: Stage) -> None:
+    workplaces.empty_bench(stage)
+    items = [labware.vessel(stage.rng, stage.pixel_m) for _ in range(6)]
+    scatter(stage.rng, stage.world, [*items, stage.grocery(), stage.grocery()], REACH_M, tumble=0.05)
+
+
+def _rack(stage: Stage) -> None:
+    workplaces.empty_bench(stage)
+    items = [labware.rack(stage.rng, stage.pixel_m), labware.vessel(stage.rng, stage.pixel_m)]
+    scatter(stage.rng, stage.world, items, (0.1, 0.08), tumble=0)
+
+
+# How each is built, and the first view's pitch in degrees and distance in metres.
+KINDS: dict[str, tuple[Callable[[Stage], None], float, float]] = {
+    "bench": (_bench, 40, 0.65),
+    "rack": (_rack, 40, 0.5),
+    "low bench": (_bench, 12, 0.7),
+    "bin": (workplaces.bin_of_bottles, 75, 0.7),
+}
+
+
+class Bench:
+    """Its top is z = 0 of the world. The seed chooses the kind, and all else."""
+
+    def __init__(self, seed: int) -> None:
+        self.kind = list(KINDS)[seed % len(KINDS)]
+        build, pitch_deg, distance_m = KINDS[self.kind]
+        self._rng = np.random.default_rng(seed)
+        self._baseline_m = BASELINES_PER_DISTANCE * distance_m
+        self.first_pose = np.eye(4)
+        self.first_pose[:3, :3] = turn(-np.radians(90 + pitch_deg), 0, 0)
+        self.first_pose[:3, 3] = AIM_M - distance_m * self.first_pose[:3, 2]
+        pictures = [textures.texture(self._rng) for _ in range(things.N_TEXTURES)]
+        stage = Stage(self._rng, WorldBuilder(), self.rig(self.first_pose), distance_m, 1.0, Library(), pictures)
+        build(stage)
+        self._builder = stage.world
+        self._light = np.stack(pictures), textures.sky(self._rng), np.array([0.3, -0.3, np.sqrt(0.82), 0.2])
+
+    def rig(self, world_from_cam: np.ndarray) -> PlacedRig:
+        return PlacedRig(SIZE_PX, FOCAL_PX, self._baseline_m, 0.0, world_from_cam[:3, :3], world_from_cam[:3, 3])
+
+    def _names(self) -> list[str]:
+        return [f"glass_{x.thing}" if x.transparent else f"solid_{i}" for i, x in enumerate(self._builder.materials)]
+
+    def meshes(self) -> dict[str, trimesh.Trimesh]:
+        """In the world, as glass_N and solid_N."""
+        parts: dict[str, list[np.ndarray]] = {}
+        for name, mesh in zip(self._names(), self._builder.meshes, strict=True):
+            parts.setdefault(name, []).append(mesh.corners)
+        return {name: trimesh.Trimesh(**trimesh.triangles.to_kwargs(np.vstack(x))) for name, x in parts.items()}
+
+    def remove(self, name: str) -> None:
+        kept = [other != name for other in self._names()]
+        self._builder.meshes = list(compress(self._builder.meshes, kept))
+        self._builder.materials = list(compress(self._builder.materials, kept))
+
+    def stand_rod(self, x_m: float, y_m: float) -> None:
+        self._builder.add(labware.placed_box(ROD_SIZE_M, x_m, y_m, 0), Material(dark=0.1, bright=0.1))
+
+    def photograph(self, world_from_cam: np.ndarray) -> tuple[list[np.ndarray], tuple[Camera, Camera]]:
+        """Two mosaics, and their calibrations."""
+        rig = self.rig(world_from_cam)
+        world = self._builder.build(*self._light)
+        views = [camera.stokes_image(world, rig, right) for right in (False, True)]
+        return camera.expose(self._rng, views, linear=True), (calibration(rig, False), calibration(rig, True))
