@@ -12,7 +12,7 @@ from pol_stereo_ros.simulation.dataset import calibration
 from pol_stereo_ros.simulation.library import Library
 from pol_stereo_ros.simulation.placing import scatter
 from pol_stereo_ros.simulation.rigs import PlacedRig
-from pol_stereo_ros.simulation.shapes import turn
+from pol_stereo_ros.simulation.shapes import hollow, lathe, turn
 from pol_stereo_ros.simulation.stage import Stage
 from pol_stereo_ros.simulation.world import Material, WorldBuilder
 
@@ -31,9 +31,24 @@ def _bench(stage: Stage) -> None:
 
 
 def _rack(stage: Stage) -> None:
+    """Tubes of unequal length in two rows of square holes, and two other glasses."""
+    rng = stage.rng
     workplaces.empty_bench(stage)
-    items = [labware.rack(stage.rng, stage.pixel_m), labware.vessel(stage.rng, stage.pixel_m)]
-    scatter(stage.rng, stage.world, items, (0.1, 0.08), tumble=0)
+    pitch_m = rng.uniform(0.028, 0.036)
+    radius_m = rng.uniform(0.007, 0.01)
+    bar_m = pitch_m - 2 * radius_m - 0.003
+    bars = [labware.placed_box((bar_m, 2 * pitch_m, 0.04), x * pitch_m, 0, 0) for x in range(-3, 4)]
+    bars += [labware.placed_box((6 * pitch_m, bar_m, 0.04), 0, y * pitch_m, 0) for y in range(-1, 2)]
+    finish = things.paint(rng, stage.pixel_m, blank=0.8)
+    parts = things.as_one(rng, [(bar, finish) for bar in bars])
+    glass = labware.clean_glass(rng)
+    for x, y in rng.permutation([(x, y) for x in np.arange(-2.5, 3) for y in (-0.5, 0.5)])[:7]:
+        length_m = rng.uniform(0.12, 0.17)
+        outline_m = np.array([(radius_m / 3, 0), (radius_m, radius_m), (radius_m, length_m / 2), (radius_m, length_m)])
+        tube = lathe(hollow(outline_m, 0.001, 0.002), 16).moved(np.eye(3), np.array([x, y, 0]) * pitch_m)
+        parts += things.as_one(rng, [(tube, glass)])
+    others = [labware.vessel(rng, stage.pixel_m) for _ in range(2)]
+    scatter(rng, stage.world, [parts, *others], (0.15, 0.1), tumble=0)
 
 
 # How each is built, and the first view's pitch in degrees and distance in metres.

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from pol_stereo_ros import StereoPipeline, StereoSettings
+from pol_stereo_ros.grasping.picks import Picks
+from pol_stereo_ros.grasping.warming import warm_up
 from pol_stereo_ros.io.scenes import Scene
-from pol_stereo_ros.objects.grasps import with_grasps
+from pol_stereo_ros.objects.scene import SceneFusion
 from pol_stereo_ros.objects.shapes import Shape
-from pol_stereo_ros.objects.tracking import Tracker
-from pol_stereo_ros.objects.warming import warm_up
 
 FULL_WELL = 2500  # electrons
 PERIOD_S = 1 / 24
@@ -50,27 +50,20 @@ def main() -> None:
     torch.set_num_threads(1)
     warm_up()
     scene, rng = Scene(arguments.scene), np.random.default_rng(0)
-    pipeline, tracker = StereoPipeline(StereoSettings()), Tracker()
+    pipeline, fusion = StereoPipeline(StereoSettings()), SceneFusion()
     frames, cameras = scene.frames(), scene.cameras()
-    shapes_by_id, single_ms, tracked_ms = defaultdict(list), [], []
+    shapes_by_id, times_ms = defaultdict(list), []
     for number in range(arguments.frames):
         left, right = (with_shot_noise(rng, frame) for frame in frames)
         result = pipeline(left, right, cameras)
         start_s = time.thread_time()
-        objects = result.objects
-        n_glasses = len(objects.observations)
-        free_space = objects.free_space
-        fitted_s = time.thread_time()
-        for glass in tracker.update(objects, number * PERIOD_S).glasses:
+        glasses = Picks(fusion.update(result.objects, number * PERIOD_S), result.settings).glasses
+        times_ms.append(1000 * (time.thread_time() - start_s))
+        for glass in glasses:
             shapes_by_id[glass.id].append(glass.shape)
-        tracked_s = time.thread_time()
-        with_grasps([seen.glass for seen in objects.observations], free_space, objects.settings)
-        single_ms.append(1000 * (fitted_s - start_s + time.thread_time() - tracked_s))
-        tracked_ms.append(1000 * (tracked_s - start_s))
     figures = {
-        "glasses": n_glasses,
-        "objects_and_grasps_ms": round(float(np.median(single_ms)), 1),
-        "with_tracking_ms": round(float(np.median(tracked_ms)), 1),
+        "glasses": len(glasses),
+        "objects_and_grasps_ms": round(float(np.median(times_ms)), 1),
         "by_id": {number: wander(shapes) for number, shapes in sorted(shapes_by_id.items())},
     }
     print(json.dumps(figures, indent=1))

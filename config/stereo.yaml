@@ -91,8 +91,20 @@
     palm_length_m: 0.06
     # The last, straight part of the approach, which must be free (0.0 to 1.0)
     approach_m: 0.05
+    # The first, straight part of the way out with the glass, which must be free (0.0 to 1.0)
+    retreat_m: 0.1
+    # The direction x,y,z in the objects' frame that the arm best approaches in; empty for down
+    approach_axis: ""
+    # The largest angle between a grasp's approach and approach_axis (0.0 to 180.0)
+    max_approach_angle_deg: 100.0
+    # The gripper's joints in MoveIt's grasps, separated by commas; empty for no postures
+    finger_joints: ""
+    # Of each of those joints, when the pads touch
+    finger_closed_position: 0.0
+    # Of each of those joints, at the widest opening
+    finger_open_position: 0.0425
 
-    ## Objects in a fixed frame; the last three can be changed while the node runs
+    ## Objects in a fixed frame; all but the first two can be changed while the node runs
     # Take the camera's pose from tf2, in this frame; empty for the pose topic, if any
     world_frame: ""
     # Poses are of the left rectified view, like the points; off if they are of the physical camera
@@ -105,3 +117,21 @@
     free_space_memory_s: 20.0
     # The glass that objects/obstacles leaves out; 0 for none (0 to 2147483647)
     target_id: 0
+    # Boxes of the poses' frame that count as free unless seen to be taken; separated by ;
+    free_boxes_m: ""
+    # Boxes of the poses' frame that are always obstacles; separated by ;
+    fixture_boxes_m: ""
+
+    ## Where next_view may put the camera, which can also be changed while the node runs
+    # The nearest that the camera may come (0.1 to 5.0)
+    min_view_distance_m: 0.4
+    # The farthest that the camera may go (0.1 to 5.0)
+    max_view_distance_m: 0.75
+    # The lowest view, above the support (0.0 to 90.0)
+    min_view_elevation_deg: 20.0
+    # The highest view, above the support (0.0 to 90.0)
+    max_view_elevation_deg: 85.0
+    # How far round the camera may go, each way from its first place (0.0 to 180.0)
+    max_view_azimuth_deg: 90.0
+    # The camera keeps to this box in the poses' frame: x_min,x_max,y_min,y_max,z_min,z_max
+    view_box_m: ""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from .base.errors import InputError
 from .base.options import option, parse_size
 from .calibration.settings import CheckSettings
+from .grasping.settings import GripperSettings
 from .objects.settings import ObjectSettings
 from .polarization.sensor import SensorSettings
 
@@ -43,7 +44,7 @@ class MaskSettings(SensorSettings):
 
 
 @dataclass(frozen=True)
-class StereoSettings(ObjectSettings, CheckSettings, MaskSettings):
+class StereoSettings(ObjectSettings, GripperSettings, CheckSettings, MaskSettings):
     backend: str = option(
         "auto",
         "auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else OpenVINO or ONNX Runtime on the CPU",

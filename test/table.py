@@ -8,6 +8,11 @@ from pol_stereo_ros.geometry.camera import Camera
 from pol_stereo_ros.geometry.plane import Plane, SurfacePlane
 from pol_stereo_ros.geometry.rig import StereoRig
 from pol_stereo_ros.geometry.surfaces import Surface
+from pol_stereo_ros.grasping.picks import Picks
+from pol_stereo_ros.grasping.settings import GripperSettings
+from pol_stereo_ros.objects.finding import GlassObjects
+from pol_stereo_ros.objects.scene import SceneFusion
+from pol_stereo_ros.objects.settings import ObjectSettings, TrackingSettings
 from pol_stereo_ros.objects.shapes import pose_from
 from pol_stereo_ros.objects.sight import Sight
 from pol_stereo_ros.simulation import camera, textures
@@ -91,3 +96,25 @@ class Table:
         masks, unbounded_px = (blurred(glass), blurred(right[1]) * cues), np.full_like(disparity_px, np.inf)
         top = SurfacePlane(Surface.BENCH, Plane(rig.world_from_cam[2], rig.left_eye_m[2]))
         return Sight(stereo, 0.5, *masks, disparity_px, disparity_px, *learned, unbounded_px, (top,))
+
+
+class Watch:
+    """One frame a second. `told` turns the camera's true pose into the one that the arm reports."""
+
+    def __init__(self, told=np.array, gripper=None, views=None, **settings):
+        self.fusion, self.time_s, self.picks = SceneFusion(), 0, None
+        self._told, self._settings = told, TrackingSettings(**settings)
+        self._planning = gripper or GripperSettings(), views
+
+    def __call__(self, table, heading_deg=0, **placing):
+        """The glasses from left to right, in the world."""
+        self.look(table, rig_at(heading_deg, **placing))
+        return sorted(self.picks.glasses, key=lambda glass: glass.shape.centre_m[0])
+
+    def look(self, table, rig, flaw=None):
+        self.time_s += 1
+        sight = table.sight(rig, seed=self.time_s)
+        objects = GlassObjects(flaw(sight) if flaw else sight, ObjectSettings())
+        scene = self.fusion.update(objects, self.time_s, self._told(pose_of(rig)), self._settings)
+        self.picks = Picks(scene, *self._planning)
+        return self.picks

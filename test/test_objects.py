@@ -8,19 +8,25 @@ import trimesh
 from table import BOTTLE, BOWL, GOBLET, LYING_BOTTLE, TUMBLER, Table, at, rig_at
 
 from pol_stereo_ros.evaluation.objects import chamfer_m, judge_grasp
-from pol_stereo_ros.objects.finding import GlassObjects
+from pol_stereo_ros.grasping.picks import PairObjects
+from pol_stereo_ros.grasping.settings import GripperSettings
+from pol_stereo_ros.grasping.warming import warm_up
 from pol_stereo_ros.objects.glass import Grasp
+from pol_stereo_ros.objects.scene import SceneFusion
 from pol_stereo_ros.objects.settings import ObjectSettings
 from pol_stereo_ros.objects.shapes import Cuboid, pose_from
-from pol_stereo_ros.objects.warming import warm_up
 from pol_stereo_ros.simulation.shapes import box
 
 RIG = rig_at()
 UP = RIG.world_from_cam[2]
 
 
-def find(table, rig=RIG, settings=None, **flaws):
-    return GlassObjects(table.sight(rig, **flaws), settings or ObjectSettings())
+def objects_in(sight, settings=None, gripper=None):
+    return PairObjects(sight, settings or ObjectSettings(), gripper or GripperSettings())
+
+
+def find(table, rig=RIG, settings=None, gripper=None, **flaws):
+    return objects_in(table.sight(rig, **flaws), settings, gripper)
 
 
 def true_name(objects, glass, labels):
@@ -37,7 +43,7 @@ def assert_separate(objects, labels):
 def verdicts(table, objects, rig=RIG):
     meshes, labels = table.meshes(rig), table.labels(rig)
     return [
-        judge_grasp(grasp, true_name(objects, glass, labels), meshes, objects.settings)
+        judge_grasp(grasp, true_name(objects, glass, labels), meshes, objects.gripper)
         for glass in objects.glasses
         for grasp in glass.grasps[:2]
     ]
@@ -67,7 +73,7 @@ def test_the_outline_and_the_table_place_a_glass_whose_depth_is_off(bias_px):
 def test_the_distance_of_a_raised_bottle_is_least_sure_when_it_lies_along_the_rows():
     raised, rig = LYING_BOTTLE.moved(np.eye(3), np.array([0, 0, 0.07])), rig_at(pitch_deg=80)
     level, upright = (find(Table(at(raised, 0, 0, heading_deg)), rig).glasses[0] for heading_deg in (0, 90))
-    assert level.doubt_m == pytest.approx(2 * upright.doubt_m, rel=0.1)
+    assert level.covariance_m2[2, 2] > 1.5 * upright.covariance_m2[2, 2] > 10 * upright.covariance_m2[0, 0]
 
 
 def test_a_lid_is_told_from_a_mouth():
@@ -93,18 +99,19 @@ def test_without_learned_cues_a_step_in_depth_parts_two_glasses():
 
 def test_a_faint_patch_is_no_object():
     sight = Table(at(TUMBLER, 0, 0)).sight(RIG)
-    objects = GlassObjects(replace(sight, transparency=0.6 * sight.transparency), ObjectSettings())
+    objects = objects_in(replace(sight, transparency=0.6 * sight.transparency))
     assert objects.glasses == objects.boxes == []
     assert not objects.labels.any()
 
 
-@pytest.mark.parametrize("size_m", [(0.12, 0.07, 0.05), (0.3, 0.004, 0.16)])
-def test_what_is_not_round_gets_a_box_and_no_grasp(size_m):
+@pytest.mark.parametrize("size_m", [(0.12, 0.1, 0.05), (0.3, 0.004, 0.16)])
+def test_what_is_not_round_gets_a_box(size_m):
     table = Table(at(box(size_m), 0, 0, 30))
-    (glass,) = find(table).glasses
+    objects = find(table)
+    (glass,) = objects.glasses
     assert isinstance(glass.shape, Cuboid)
     assert chamfer_m(glass.shape.mesh, table.meshes(RIG)["glass_1"]) < 0.005
-    assert glass.grasps == ()
+    assert set(verdicts(table, objects)) <= {"holds"}
 
 
 def test_grasps_in_clutter_hold():
@@ -128,47 +135,54 @@ def test_a_vessel_wider_than_the_gripper_is_taken_by_its_rim():
 
 def test_the_grippers_sizes_count():
     table = Table(at(BOTTLE, 0, 0))
-    narrow = find(table, settings=ObjectSettings(gripper_opening_m=0.045))
+    narrow = find(table, gripper=GripperSettings(gripper_opening_m=0.045))
     assert max(grasp.opening_m for grasp in narrow.glasses[0].grasps) <= 0.045
     assert set(verdicts(table, narrow)) == {"holds"}
-    assert find(table, settings=ObjectSettings(gripper_opening_m=0.02)).glasses[0].grasps == ()
+    assert find(table, gripper=GripperSettings(gripper_opening_m=0.02)).glasses[0].grasps == ()
 
 
 def test_space_that_was_not_measured_or_not_in_view_is_not_free():
     table = Table(at(TUMBLER, 0, 0))
     sight = table.sight(RIG)
     blind = replace(sight, disparity_px=np.where(sight.mask, sight.disparity_px, np.float32("nan")))
-    assert GlassObjects(blind, ObjectSettings()).glasses[0].grasps == ()
+    assert objects_in(blind).glasses[0].grasps == ()
     assert find(table, rig_at(size_px=(96, 160))).glasses[0].grasps == ()
 
 
-def test_a_level_strip_without_depth_is_not_free_but_a_stereo_shadow_is():
+def is_free(sight, x, y, before_px):
+    """Of the point on a pixel's ray that lies so far before the true surface."""
+    occupancy = SceneFusion().update(objects_in(sight), 0).occupancy
+    point_m = sight.points_m(np.array([[x, y]]), sight.guessed_disparity_px[[y], x] + before_px)
+    return occupancy.at(point_m)[0] > 0
+
+
+def test_a_hole_is_free_up_to_the_networks_bound_alone():
     sight = Table(at(TUMBLER, 0, 0)).sight(RIG)
+    disparity_px, nearest_px = sight.disparity_px.copy(), sight.disparity_px + 12
+    disparity_px[260:268, 100:300] = np.nan
+    nearest_px[:, 200:] = np.inf
+    holed = replace(sight, disparity_px=disparity_px, nearest_disparity_px=nearest_px)
+    assert [is_free(holed, x, 264, before_px) for x, before_px in ((150, 6), (150, 18), (250, 18))] == [0, 1, 0]
+
+
+def test_a_stereo_shadow_is_free_where_both_cameras_would_have_seen_a_surface():
+    sight = Table(at(BOTTLE, 0, 0)).sight(RIG)
+    row = np.flatnonzero(sight.mask.any(1))[12]
+    edge = np.flatnonzero(sight.mask[row])[0]
+    step_px = sight.disparity_px[row, edge + 3] - sight.disparity_px[row, edge - 12]
     disparity_px = sight.disparity_px.copy()
-    disparity_px[280:288, 100:300] = disparity_px[100:200, 60:68] = np.nan
-    opaque_px = GlassObjects(replace(sight, disparity_px=disparity_px), ObjectSettings()).free_space.opaque_px
-    assert opaque_px[284, 200] > 1e6
-    assert opaque_px[150, 64] == pytest.approx(sight.disparity_px[150, 64], abs=4)
-
-
-def test_a_wide_hole_is_free_up_to_the_networks_bound_but_not_behind_its_own_edge():
-    sight = Table(at(TUMBLER, 0, 0)).sight(RIG)
-    disparity_px, nearest_px = sight.disparity_px.copy(), sight.disparity_px + 20
-    disparity_px[280:288, 100:300] = np.nan
-    nearest_px[:, 200:] -= 40
-    bounded = replace(sight, disparity_px=disparity_px, nearest_disparity_px=nearest_px)
-    nearer_px = GlassObjects(bounded, ObjectSettings()).free_space.opaque_px - sight.disparity_px
-    assert nearer_px[284, 150] == pytest.approx(20, abs=2)
-    assert 0 < nearer_px[284, 250] < 5
+    disparity_px[row - 5 : row + 5, edge - int(step_px) + 4 : edge] = np.nan
+    assert step_px > 18
+    assert is_free(replace(sight, disparity_px=disparity_px), edge - 12, row, step_px + 1)
 
 
 def test_the_judge_tells_holding_from_slipping_and_striking():
     meshes = Table(at(TUMBLER, 0, 0)).meshes()
     from_the_side = np.array([[0, 0, 1.0], [0, 1, 0], [-1, 0, 0]])
     cases = [((0, 0, 0.05), 0.085), ((-0.03, 0, 0.05), 0.085), ((0, 0, 0.05), 0.06), ((0, 0, 0.015), 0.085)]
-    grasps = [Grasp(pose_from(from_the_side, origin_m), opening_m, 0.064, 1) for origin_m, opening_m in cases]
+    grasps = [Grasp(pose_from(from_the_side, origin_m), opening_m, 0.064, 1, UP) for origin_m, opening_m in cases]
     expected = ["holds", "slips", "collides", "collides"]
-    assert [judge_grasp(grasp, "glass_1", meshes, ObjectSettings()) for grasp in grasps] == expected
+    assert [judge_grasp(grasp, "glass_1", meshes, GripperSettings()) for grasp in grasps] == expected
 
 
 @pytest.mark.parametrize("heading_deg", [0, 70, 200])
@@ -202,7 +216,7 @@ def test_any_maps_give_finite_objects():
     for mask in masks:
         for disparity_px in (np.float32(rng.uniform(1, 90, rows.shape)), np.full(rows.shape, 40, np.float32)):
             maps = replace(sight, transparency=np.float32(mask), disparity_px=disparity_px)
-            objects = GlassObjects(replace(maps, guessed_disparity_px=disparity_px), ObjectSettings())
+            objects = objects_in(replace(maps, guessed_disparity_px=disparity_px))
             assert len(objects.glasses) == len(objects.boxes) == objects.labels.max()
             assert all(np.isfinite(glass.shape.mesh.vertices_m).all() for glass in objects.glasses)
 

@@ -37,10 +37,11 @@ class View:
         self._rig = rig_at(heading_deg, size_px=(384, 288), distance_m=0.66)
         self._frames, self._cameras = Table(*glasses).photographs(self._rig)
 
-    def send(self, bench):
+    def send(self, bench, with_pose=True):
         stamp = time.time_ns()
         header = Header(stamp=Time(nanoseconds=stamp).to_msg(), frame_id="base")
-        bench.publisher("pose", PoseStamped).publish(pose_message(pose_of(self._rig), header))
+        if with_pose:
+            bench.publisher("pose", PoseStamped).publish(pose_message(pose_of(self._rig), header))
         return bench.send(self._frames, self._cameras, stamp)
 
     def objects(self, bench):
@@ -98,17 +99,27 @@ def test_ids_hold_views_refine_the_shapes_and_a_removed_glass_goes(bench, front,
     assert [glass["id"] for glass in without_bottle.objects(bench)] == [first[0]["id"]]
 
 
+def set_target(bench, glass_id):
+    request = SetParameters.Request(parameters=[Parameter("target_id", value=glass_id).to_parameter_msg()])
+    assert bench.call(SetParameters, "stereo_node/set_parameters", request).results[0].successful
+
+
 def test_one_call_gives_a_planner_the_target_and_everything_else(bench, front):
     def find_objects():
         answer = bench.call(Trigger, "stereo_node/find_objects", Trigger.Request(), lambda: front.send(bench))
         assert answer.success, answer.message
         return json.loads(answer.message)
 
+    set_target(bench, 99)
+    refusal = bench.call(Trigger, "stereo_node/find_objects", Trigger.Request(), lambda: front.send(bench))
+    assert not refusal.success
+    assert "target_id 99" in refusal.message
+    set_target(bench, 0)
     target = find_objects()["objects"][0]
-    choice = Parameter("target_id", value=target["id"]).to_parameter_msg()
-    request = SetParameters.Request(parameters=[choice])
-    assert bench.call(SetParameters, "stereo_node/set_parameters", request).results[0].successful
+    set_target(bench, target["id"])
     scene = find_objects()
+    assert not scene["clear"]
+    assert scene["next_view"]["position_m"][2] > 0.1
     (target,) = (glass for glass in scene["objects"] if glass["id"] == target["id"])
     (other,) = (glass for glass in scene["objects"] if glass is not target)
 
@@ -150,3 +161,17 @@ def test_the_example_clears_the_table(bench, without_bottle):
     assert example.returncode == 0
     assert grasp["frame_id"] == "base"
     assert grasp["position_m"][:2] == pytest.approx(PLACES_M[0], abs=0.012)
+
+
+def test_no_grasp_outlives_the_poses(bench, front):
+    def snapshot_after(service, send):
+        assert bench.call(Trigger, f"stereo_node/{service}", Trigger.Request(), send).success
+        bench.until(lambda: len(bench.heard["snapshot/objects/grasps"]) > seen)
+        return bench.heard["snapshot/objects/grasps"][-1].poses
+
+    set_target(bench, 0)
+    bench.listen("snapshot/objects/grasps", kind=PoseArray, qos=LATCHED)
+    seen = 0
+    assert bench.until(lambda: snapshot_after("find_objects", lambda: front.send(bench)))
+    seen = len(bench.heard["snapshot/objects/grasps"])
+    assert snapshot_after("capture", lambda: front.send(bench, with_pose=False)) == []

@@ -1,34 +1,21 @@
 """Glasses over time, from rendered tables' truth with a network's errors added."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from table import BOTTLE, GOBLET, TUMBLER, Table, at, pose_of, rig_at
+from table import BOTTLE, GOBLET, TUMBLER, Table, Watch, at, rig_at
 
-from pol_stereo_ros.evaluation.objects import judge_grasp
+from pol_stereo_ros.evaluation.objects import judge_pick
+from pol_stereo_ros.grasping.settings import GripperSettings
 from pol_stereo_ros.objects.finding import GlassObjects
-from pol_stereo_ros.objects.settings import ObjectSettings, TrackingSettings
-from pol_stereo_ros.objects.tracking import Tracker
+from pol_stereo_ros.objects.scene import SceneFusion
+from pol_stereo_ros.objects.settings import ObjectSettings
 from pol_stereo_ros.simulation.shapes import box
 
 PLACES_M = [(-0.12, 0.0), (0.0, 0.05), (0.12, -0.02)]
 GLASSES = [at(mesh, *place_m) for mesh, place_m in zip((TUMBLER, GOBLET, BOTTLE), PLACES_M, strict=True)]
-
-
-class Watch:
-    """One frame a second."""
-
-    def __init__(self, **settings):
-        self._tracker, self._settings, self.time_s = Tracker(), TrackingSettings(**settings), 0
-
-    def __call__(self, table, heading_deg=0, **placing):
-        """The glasses from left to right, in the world."""
-        self.time_s += 1
-        rig = rig_at(heading_deg, **placing)
-        objects = GlassObjects(table.sight(rig, seed=self.time_s), ObjectSettings())
-        scene = self._tracker.update(objects, self.time_s, pose_of(rig), self._settings)
-        return sorted(scene.glasses, key=lambda glass: glass.shape.centre_m[0])
 
 
 def ids(glasses):
@@ -51,6 +38,7 @@ def test_a_hidden_glass_is_remembered_without_grasps_until_its_time_is_up():
     hidden = watch(screened)
     assert ids(hidden) == ids(first)
     assert (hidden[0].label, hidden[0].grasps) == (0, ())
+    assert hidden[0].no_grasp == "out of view"
     assert ids(watch(open_table)) == ids(first)
     watch.time_s += 5
     assert ids(watch(screened)) == ids(first)[1:]
@@ -75,7 +63,7 @@ def test_a_glass_that_is_nudged_keeps_its_id_and_is_where_it_is_now():
 
 
 def test_a_still_glass_does_not_follow_a_trembling_table():
-    tracker, sight, centres_m = Tracker(), Table(at(TUMBLER, 0, 0)).sight(rig_at()), []
+    tracker, sight, centres_m = SceneFusion(), Table(at(TUMBLER, 0, 0)).sight(rig_at()), []
     for number in range(16):
         disparity_px = sight.disparity_px + ~sight.mask * np.float32(0.4 * (-1) ** number)
         objects = GlassObjects(replace(sight, disparity_px=disparity_px), ObjectSettings())
@@ -98,9 +86,9 @@ def test_a_still_glass_does_not_creep_under_noise():
 
 def test_only_another_viewpoint_makes_a_glasss_distance_surer():
     watch, table = Watch(), Table(at(TUMBLER, 0, 0))
-    first, again, from_aside = (watch(table, heading_deg)[0].doubt_m for heading_deg in (0, 0, 90))
-    assert again == pytest.approx(first, rel=0.02)
-    assert 0.002 < from_aside < 0.8 * first
+    first, again, from_aside = (watch(table, heading_deg)[0].covariance_m2[1, 1] ** 0.5 for heading_deg in (0, 0, 90))
+    assert again == pytest.approx(first, rel=0.1)
+    assert 0.0005 < from_aside < 0.6 * first
 
 
 CLOSE_UP = {"size_px": (96, 160)}  # no gripper fits in this view
@@ -110,19 +98,63 @@ def test_space_seen_from_another_place_is_free_until_its_time_is_up():
     watch, table = Watch(free_space_memory_s=5), Table(at(TUMBLER, 0, 0))
     watch(table, 40)
     (glass,) = watch(table, **CLOSE_UP)
-    assert judge_grasp(glass.grasps[0], "glass_1", table.meshes(), ObjectSettings()) == "holds"
+    assert judge_pick(glass.grasps[0], "glass_1", table.meshes(), GripperSettings()) == "picked"
     watch.time_s += 5
     assert watch(table, **CLOSE_UP)[0].grasps == ()
 
 
-def test_earlier_views_are_forgotten_when_something_new_stands_in_their_free_space():
+INTRUDERS = {
+    "a rod": lambda x, y, z: at(box((0.012, 0.012, 0.25)), x, y),
+    "a thin rod": lambda x, y, z: at(box((0.008, 0.008, 0.25)), x, y),
+    "a level bar": lambda x, y, z: box((0.008, 0.3, 0.008)).moved(np.eye(3), np.array([x, y, z])),
+    "a plate seen edge-on": lambda x, y, z: at(box((0.004, 0.1, 0.15)), x, y, 15),
+}
+
+
+@pytest.mark.parametrize("intruder", INTRUDERS)
+@pytest.mark.parametrize("side", [-1, 1])
+def test_what_the_present_pair_shows_outvotes_an_earlier_view(intruder, side):
+    watch, glass = Watch(), at(TUMBLER, 0, 0)
+    (grasp, *_) = watch(Table(glass))[0].grasps
+    finger_m = grasp.pose[:3, 3] + side * (grasp.opening_m / 2 + 0.005) * grasp.pose[:3, 1]
+    table = Table(glass, solids=[INTRUDERS[intruder](*finger_m)])
+    assert judge_pick(grasp, "glass_1", table.meshes(), GripperSettings()) == "collides"
+    grasps = watch(table, 15)[0].grasps
+    assert {judge_pick(x, "glass_1", table.meshes(), GripperSettings()) for x in grasps} <= {"picked"}
+
+
+def test_memory_fails_behind_a_thing_that_has_arrived():
+    watch, behind_m = Watch(), np.array([[0.1, 0.06, 0.03]])
+    watch(Table(at(TUMBLER, 0, 0)))
+    assert watch.picks.scene.occupancy.at(behind_m) > 0
+    watch(Table(at(TUMBLER, 0, 0), solids=[at(box((0.08, 0.01, 0.15)), 0.1, 0)]))
+    assert watch.picks.scene.occupancy.at(behind_m) == 0
+
+
+@pytest.mark.parametrize("heights", [(1.4, 0.8), (0.8, 1.4), (1.0, 0.7), (1.0, 1.3)])
+@pytest.mark.parametrize("heading_deg", [0, 30])
+def test_an_exchanged_glass_is_a_new_one(heights, heading_deg):
     watch = Watch()
-    watch(Table(at(TUMBLER, 0, 0)), 40)
-    (glass,) = watch(Table(at(TUMBLER, 0, 0), solids=[at(box((0.2, 0.03, 0.05)), 0, -0.12)]), **CLOSE_UP)
-    assert glass.grasps == ()
+    before, after = (Table(at(TUMBLER._replace(corners=TUMBLER.corners * [1, 1, x]), 0, 0)) for x in heights)
+    for earlier_deg in (-30, 0):
+        (first,) = watch(before, earlier_deg)
+    (second,) = watch(after, heading_deg)
+    assert second.id != first.id
+    assert second.shape.size_m[2] == pytest.approx(0.1 * heights[1], abs=0.006)
 
 
-def test_a_camera_that_stands_still_trusts_its_latest_view_alone():
-    watch, table = Watch(), Table(at(TUMBLER, 0, 0))
-    assert watch(table)[0].grasps
-    assert watch(table, **CLOSE_UP)[0].grasps == ()
+def test_a_glass_that_one_mask_misses_keeps_its_id_and_its_grasps():
+    watch, table = Watch(), Table(at(BOTTLE, 0, 0))
+    (first,) = watch(table)
+    (missed,) = watch.look(table, rig_at(40), lambda sight: replace(sight, transparency=0 * sight.transparency)).glasses
+    assert missed.id == first.id
+    assert judge_pick(missed.grasps[0], "glass_1", table.meshes(), GripperSettings()) == "picked"
+
+
+def test_memory_does_not_grow_with_the_views():
+    watch, table = Watch(), Table(*GLASSES)
+    sizes = []
+    for heading_deg in range(0, 720, 24):
+        watch(table, heading_deg, size_px=(224, 160), distance_m=0.9)
+        sizes.append(len(pickle.dumps(watch.fusion)))
+    assert sizes[-1] < 1.02 * sizes[len(sizes) // 2]

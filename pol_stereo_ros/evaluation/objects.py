@@ -1,5 +1,6 @@
 """How well the objects, their whole shapes and their best grasps agree with scenes that have true meshes."""
 
+import functools
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,19 +9,24 @@ import numpy as np
 import trimesh
 from scipy.spatial import cKDTree
 
+from ..grasping.gripper import Gripper
+from ..grasping.picks import PairObjects
+from ..grasping.settings import GripperSettings
 from ..io.files import read_image
 from ..io.meshes import read_named_meshes
-from ..objects.finding import GlassObjects
-from ..objects.glass import Glass, Grasp
-from ..objects.gripper import Gripper
-from ..objects.settings import GripperSettings
+from ..objects.glass import Grasp
 from ..objects.shapes import Mesh
+from ..simulation import bvh
 
 _MIN_TRUE_PX = 150
 _SAMPLES, _QUERIES = 60_000, 6000
 _CONTACT_M = 0.0003  # points this near to a pad touch it
 _FRICTION_COSINE = np.cos(np.radians(25))
 _MAX_PUSH_M = 0.01
+_MAX_LEVER_M = 0.04
+_WAY_STEPS = 25
+_WAY_RAYS = 1000
+_LIFT_OFF_M = 0.004  # a glass touches what it rests on for this long
 
 Meshes = dict[str, trimesh.Trimesh]
 
@@ -35,6 +41,7 @@ class ObjectErrors(NamedTuple):
     n_grasped: int
 
 
+@functools.lru_cache(maxsize=32)
 def _samples(mesh: trimesh.Trimesh) -> tuple[np.ndarray, np.ndarray]:
     points_m, faces = trimesh.sample.sample_surface(mesh, _SAMPLES, seed=0)[:2]
     return points_m, mesh.face_normals[faces]
@@ -47,15 +54,28 @@ def chamfer_m(mesh: Mesh, truth: trimesh.Trimesh) -> float:
     return float(np.mean([cKDTree(a, balanced_tree=False).query(b[:_QUERIES])[0].mean() for a, b in pairs]))
 
 
+def _overlapping(triangles_m: np.ndarray, box_m: np.ndarray) -> np.ndarray:
+    """The triangles [N, 3, 3] whose bounds meet the box between two corners [2, 3]."""
+    a, b, c = triangles_m.transpose(1, 0, 2)
+    low_m = np.minimum(np.minimum(a, b), c)
+    high_m = np.maximum(np.maximum(a, b), c)
+    return triangles_m[((low_m <= box_m[1]) & (high_m >= box_m[0])).all(1)]
+
+
 def _meets(triangles_m: np.ndarray, box_m: np.ndarray) -> bool:
     """Whether a triangle [N, 3, 3] reaches into the box between two corners [2, 3]: no direction parts them."""
-    near = triangles_m[((triangles_m.min(1) <= box_m[1]) & (triangles_m.max(1) >= box_m[0])).all(1)] - box_m.mean(0)
+    near = _overlapping(triangles_m, box_m) - box_m.mean(0)
     sides = near[:, [1, 2, 0]] - near
     directions = np.cross(sides[:, :, None], np.eye(3)).reshape(-1, 9, 3)
     directions = np.concatenate([directions, np.cross(sides[:, :1], sides[:, 1:2])], 1)
     shadows = np.einsum("ndc,nvc->ndv", directions, near)
     half = np.abs(directions) @ np.ptp(box_m, axis=0) / 2
     return not ((shadows.min(2) > half) | (shadows.max(2) < -half)).any(1).all()
+
+
+def _gripper_boxes_m(finger_m: np.ndarray, palm_m: np.ndarray, opening_m: float) -> list[np.ndarray]:
+    finger_m = finger_m + np.array([0, opening_m / 2, 0])
+    return [finger_m, np.sort(finger_m * [1, -1, 1], axis=0), palm_m]
 
 
 def judge_grasp(grasp: Grasp, target: str | None, meshes: Meshes, settings: GripperSettings) -> str:
@@ -65,8 +85,7 @@ def judge_grasp(grasp: Grasp, target: str | None, meshes: Meshes, settings: Grip
     """
     gripper, rotation, origin_m = Gripper(settings), grasp.pose[:3, :3], grasp.pose[:3, 3]
     local_m = {name: (mesh.triangles - origin_m) @ rotation for name, mesh in meshes.items()}
-    finger_m = gripper.boxes_m[0] + [0, grasp.opening_m / 2, 0]
-    solids_m = finger_m, np.sort(finger_m * [1, -1, 1], axis=0), gripper.boxes_m[1]
+    solids_m = _gripper_boxes_m(gripper.swept_finger_m, gripper.swept_palm_m, grasp.opening_m)
     if any(_meets(triangles_m, box_m) for triangles_m in local_m.values() for box_m in solids_m):
         return "collides"
     half_m = np.array([gripper.pad_m, grasp.opening_m, gripper.pad_m]) / 2
@@ -84,18 +103,43 @@ def judge_grasp(grasp: Grasp, target: str | None, meshes: Meshes, settings: Grip
     return "holds" if gripped and abs(np.mean(ends_m)) <= _MAX_PUSH_M else "slips"
 
 
-def compare_objects(objects: GlassObjects, folder: Path, tracked: list[Glass] | None = None) -> ObjectErrors | None:
-    """Against a scene's truth_labels.png and truth_meshes.npz, where label n is the mesh glass_n. None without them.
+def judge_pick(grasp: Grasp, target: str | None, meshes: Meshes, settings: GripperSettings) -> str:
+    """As `judge_grasp`, but one that holds 'swings' on a long lever, is 'blocked' on its way out, or is 'picked'.
 
-    `tracked` glasses, in the camera's frame, are judged in place of the pair's own.
+    The frame's z must be up.
     """
+    if (verdict := judge_grasp(grasp, target, meshes, settings)) != "holds":
+        return verdict
+    assert target
+    gripper = Gripper(settings)
+    if abs(np.cross(meshes[target].centroid - grasp.pose[:3, 3], [0, 0, 1]) @ grasp.pose[:3, 1]) > _MAX_LEVER_M:
+        return "swings"
+    others_m = np.vstack([mesh.triangles for name, mesh in meshes.items() if name != target])
+    reach_m = gripper.radius_m + meshes[target].scale
+    others_m = _overlapping(others_m, grasp.pose[:3, 3] + np.array([[-reach_m], [reach_m]]))
+    local_m = (others_m - grasp.pose[:3, 3]) @ grasp.pose[:3, :3]
+    solids_m = _gripper_boxes_m(gripper.finger_m, gripper.palm_m, grasp.width_m)
+    way_m = settings.retreat_m * grasp.retreat @ grasp.pose[:3, :3]
+    for box_m in solids_m:
+        near_m = _overlapping(local_m, np.sort([box_m, box_m + way_m], axis=0)[[0, 1], [0, 1]])
+        if any(_meets(near_m, box_m + share * way_m) for share in np.linspace(0, 1, _WAY_STEPS)[1:]):
+            return "blocked"
+    tree = bvh.build(np.ascontiguousarray(others_m))[0]
+    starts_m = _samples(meshes[target])[0][:_WAY_RAYS] + _LIFT_OFF_M * grasp.retreat
+    stack = np.zeros(bvh.STACK_SIZE, np.int32)
+    free_m = min(bvh.intersect(tree, tuple(start_m), tuple(grasp.retreat), stack)[1] for start_m in starts_m)
+    return "picked" if free_m > settings.retreat_m - _LIFT_OFF_M else "blocked"
+
+
+def compare_objects(objects: PairObjects, folder: Path) -> ObjectErrors | None:
+    """Against a scene's truth_labels.png and truth_meshes.npz, where label n is the mesh glass_n, if it has them."""
     if not ((folder / "truth_meshes.npz").is_file() and (folder / "truth_labels.png").is_file()):
         return None
     truth, meshes = read_image(folder / "truth_labels.png"), read_named_meshes(folder / "truth_meshes.npz")
     labels = cv2.resize(objects.labels, truth.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     true_px = np.bincount(truth.ravel())
     chamfers_m, verdicts, grasped = [], [], set()
-    glasses = objects.glasses if tracked is None else [glass for glass in tracked if glass.label]
+    glasses = objects.glasses
     for glass in glasses:
         shared_px = np.bincount(truth[labels == glass.label], minlength=len(true_px))
         n = int(shared_px.argmax())
@@ -104,7 +148,7 @@ def compare_objects(objects: GlassObjects, folder: Path, tracked: list[Glass] | 
         if name in meshes and true_px[n] >= _MIN_TRUE_PX and shared_px[n] > union_px / 2:
             chamfers_m.append(chamfer_m(glass.shape.mesh, meshes[name]))
         for grasp in glass.grasps[:1]:
-            verdicts.append(judge_grasp(grasp, name, meshes, objects.settings))
+            verdicts.append(judge_grasp(grasp, name, meshes, objects.gripper))
             grasped |= {n} if verdicts[-1] == "holds" else set()
     n_true = np.count_nonzero(true_px[1:] >= _MIN_TRUE_PX)
     return ObjectErrors(int(n_true), len(glasses), chamfers_m, verdicts, len(grasped))

@@ -20,12 +20,34 @@ def parse_box(text: str, name: str = "workspace_m") -> np.ndarray:
     )
 
 
+def parse_boxes(text: str, name: str) -> list[np.ndarray]:
+    """Any number of boxes, separated by semicolons."""
+    return [parse_box(part, name) for part in text.split(";") if part.strip()]
+
+
+def parse_direction(text: str, name: str) -> np.ndarray | None:
+    """'x,y,z' as a unit vector [3]; None for an empty text."""
+    if not text:
+        return None
+    try:
+        vector = np.array(text.split(","), float).reshape(3)
+        if 0 < np.linalg.norm(vector) < np.inf:
+            return unit(vector)
+    except ValueError:
+        pass
+    raise InputError(f"{name} must be three numbers, x,y,z, not all zero, and not '{text}'")
+
+
+def in_box(points_m: np.ndarray, box_m: np.ndarray) -> np.ndarray:
+    """[...] bool, for points [..., 3] and a box [3, 2]."""
+    return np.asarray(((points_m >= box_m[:, 0]) & (points_m <= box_m[:, 1])).all(-1))
+
+
 def cropped(points_m: np.ndarray, box_m: np.ndarray) -> np.ndarray:
     """Points [..., 3], with those outside the box [3, 2] set to NaN."""
     if np.isinf(box_m).all():
         return points_m
-    inside = ((points_m >= box_m[:, 0]) & (points_m <= box_m[:, 1])).all(-1, keepdims=True)
-    return np.where(inside, points_m, np.float32("nan"))
+    return np.where(in_box(points_m, box_m)[..., None], points_m, np.float32("nan"))
 
 
 def _slopes(camera: Camera) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,8 @@
 """A box for a glass that is not round: drawn around its points, then fitted to its outline."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -10,10 +11,11 @@ from ..base.compiled import compiled
 from ..geometry.cloud import frame_around
 from ..geometry.plane import Plane
 from .evidence import HIDDEN, SURFACE, Evidence
-from .refining import misfit
+from .refining import FINE, Fit, Stance, fit_from_errors, openness, robust_weights
 from .residuals import Vector
 from .shapes import Cuboid, pose_from
 
+BOX_COST = 35.0  # most glasses are round
 _TRIM_PERCENT = 2
 _THINNEST_M = 0.004
 _REACHES_SUPPORT_M = 0.04
@@ -23,11 +25,6 @@ _INSIDE = 0.7  # the weight of a point's distance from within, because the box m
 _NUDGE = 1e-4
 _NUDGES = _NUDGE * np.eye(8, 7, -1)  # none, and then each parameter in turn
 _STEP_SIGMAS = np.r_[np.full(6, 0.015), 0.2]  # of the low and the high corner, and of the turn about z
-
-
-class BoxFit(NamedTuple):
-    shape: Cuboid
-    cost: float  # on the scale of `Fit.cost`
 
 
 def _around(points_m: np.ndarray, sigma_m: float, support: Plane | None) -> tuple[np.ndarray, np.ndarray]:
@@ -86,21 +83,52 @@ def _errors_m(boxes: np.ndarray, points_m: np.ndarray, directions: np.ndarray, k
     return errors_m
 
 
-def fit_cuboid(evidence: Evidence, points_m: np.ndarray, support: Plane | None) -> BoxFit:
-    """For one pair's evidence, and the glass's surface points [N, 3]."""
-    rotation, corners_m = _around(points_m, float(evidence.sigmas_m[-1]), support)
-    pose = pose_from(rotation, rotation @ corners_m.mean(0))
-    rays = evidence.moved(np.linalg.inv(pose))
-    geometry = rays.points_m, rays.directions, rays.kinds
-    box = np.r_[(corners_m - corners_m.mean(0)).ravel(), 0]
-    for scale in _SCALES:
-        table = _errors_m(box + _NUDGES, *geometry) / rays.sigmas_m
-        errors, jacobian = table[0], (table[1:] - table[0]) / _NUDGE
-        weighted = jacobian * (rays.weights / (1 + (errors / scale) ** 2))
-        box -= np.linalg.solve(weighted @ jacobian.T + np.diag(_STEP_SIGMAS**-2), weighted @ errors)
+def _parameters(shape: Cuboid) -> np.ndarray:
+    return np.r_[shape.size_m * [-0.5, -0.5, 0], shape.size_m * [0.5, 0.5, 1], 0]
+
+
+def _normal_equations(box: np.ndarray, rays: Evidence, scale: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The errors [N] in metres, the Hessian [7, 7] and the gradient [7]."""
+    table_m = _errors_m(box + _NUDGES, rays.points_m, rays.directions, rays.kinds)
+    jacobian = (table_m[1:] - table_m[0]) / _NUDGE
+    weighted = jacobian * robust_weights(table_m[0], rays, scale)
+    return table_m[0], weighted @ jacobian.T + np.diag(_STEP_SIGMAS**-2), weighted @ table_m[0]
+
+
+def refined_cuboid(shape: Cuboid, evidence: Evidence, scales: Sequence[float]) -> Cuboid:
+    rays = evidence.moved(np.linalg.inv(shape.pose))
+    box = _parameters(shape)
+    for scale in scales:
+        _, hessian, gradient = _normal_equations(box, rays, scale)
+        box -= np.linalg.solve(hessian, gradient)
         box[3:6] = np.maximum(box[3:6], box[:3] + _THINNEST_M)
-    errors = _errors_m(box[None], *geometry)[0] / rays.sigmas_m
-    turn = cv2.Rodrigues(np.array([0, 0, box[6]]))[0]
-    base_m = turn @ np.r_[(box[:2] + box[3:5]) / 2, box[2]]
-    shape = Cuboid(pose @ pose_from(turn, base_m), box[3:6] - box[:3])
-    return BoxFit(shape, misfit(errors, rays))
+    rotation = cv2.Rodrigues(np.array([0, 0, box[6]]))[0]
+    base_m = rotation @ np.r_[(box[:2] + box[3:5]) / 2, box[2]]
+    return Cuboid(shape.pose @ pose_from(rotation, base_m), box[3:6] - box[:3])
+
+
+def _inside_m(box: np.ndarray, rays: Evidence) -> np.ndarray:
+    """[N, 2] for `openness`; zeros but for the surface's rays that enter through the top."""
+    corners_m = box[:6].reshape(2, 1, 3)
+    crossings_m = np.sort((corners_m - rays.origins_m) / (rays.directions + 1e-12), axis=0)
+    entry_m = crossings_m[0].max(1)
+    through_top = (crossings_m[0].argmax(1) == 2) & (rays.directions[:, 2] < 0) & (rays.kinds == SURFACE)
+    return np.stack([rays.ranges_m - entry_m, crossings_m[1].min(1) - entry_m], 1) * through_top[:, None]
+
+
+def judged_cuboid(shape: Cuboid, evidence: Evidence) -> Fit:
+    rays = evidence.moved(np.linalg.inv(shape.pose))
+    box = _parameters(shape)
+    errors_m, hessian, _ = _normal_equations(box, rays, FINE[-1])
+    faces_m2 = np.linalg.inv(hessian).diagonal()[:6].reshape(2, 3)
+    shape = replace(shape, openness=openness(_inside_m(box, rays), rays))
+    stance = Stance(shape.axis, np.pi, cost=BOX_COST)
+    return fit_from_errors(shape, stance, rays, errors_m / rays.sigmas_m, 0.0, np.diag(faces_m2.mean(0)))
+
+
+def fit_cuboid(evidence: Evidence, points_m: np.ndarray, support: Plane | None) -> Fit:
+    """For one pair's evidence, and the glass's surface points [N, 3]."""
+    rotation, (low_m, high_m) = _around(points_m, float(evidence.sigmas_m[-1]), support)
+    base_m = np.r_[(low_m + high_m)[:2] / 2, low_m[2]]
+    first = Cuboid(pose_from(rotation, rotation @ base_m), high_m - low_m)
+    return judged_cuboid(refined_cuboid(first, evidence, _SCALES), evidence)

@@ -34,6 +34,7 @@ _END_ON = 0.4  # the sine of the angle between the view and the axis, below whic
 _LEAST_COSINE = 0.2  # of that angle; seen more squarely, the hull would swell between two rays
 _HULL_LEVELS = 64
 _END_TOLERANCE_SIGMAS = 3.0
+_STANDING_COSINE = 0.7
 _NECK = 0.6  # an end that is narrower than this share of the body is a bottle's mouth
 
 
@@ -97,16 +98,15 @@ def _first_guess(seen: _Seen, axis: np.ndarray, support: Plane | None) -> Revolu
 
 
 def _upright(seen: _Seen, evidence: Evidence, support: Plane) -> Fit:
-    afloat = Stance(support.normal, _UPRIGHT_SIGMA_RAD)
+    afloat = Stance(support.normal, _UPRIGHT_SIGMA_RAD, cost=_AFLOAT_COST)
     shape = refined(_first_guess(seen, support.normal, support), evidence, afloat, COARSE)
     height_m = float(support.height_m(shape.pose[:3, 3]))
     fits = []
     if -_SUNK_SIGMAS < height_m / seen.depth_step_m < _MAY_STAND_SIGMAS:
-        standing = afloat._replace(rests_on=support)
+        standing = afloat._replace(rests_on=support, cost=0.0)
         fits.append(judged(refined(shape, evidence, standing, SETTLING), evidence, standing))
     if not seen.touches(height_m):
-        fit = judged(refined(shape, evidence, afloat, FINE), evidence, afloat)
-        fits.append(fit._replace(cost=fit.cost + _AFLOAT_COST))
+        fits.append(judged(refined(shape, evidence, afloat, FINE), evidence, afloat))
     return min(fits, key=lambda fit: fit.cost)
 
 
@@ -132,7 +132,8 @@ def _mouth_last(shape: Revolution, support: Plane | None) -> Revolution:
     rise = float(shape.axis @ (support.normal if support else np.array([0, -0.8, -0.6])))
     base_m, mouth_m = shape.radii_m[:3].mean(), shape.radii_m[-3:].mean()
     necked = min(base_m, mouth_m) < _NECK * shape.radii_m.max()
-    if rise > 0 if abs(rise) > 0.7 else (mouth_m < base_m) == necked:
+    in_order = rise > 0 if abs(rise) > _STANDING_COSINE else (mouth_m < base_m) == necked
+    if in_order:
         return shape
     turned = pose_from(np.diag([1.0, -1, -1]), np.array([0, 0, shape.length_m]))
     return replace(shape, pose=shape.pose @ turned, radii_m=shape.radii_m[::-1].copy())
@@ -155,6 +156,5 @@ def fit_revolution(evidence: Evidence, support: Plane | None) -> Fit:
         if support and stance.across and seen.touches(lowest_point(shape, support)[1]):
             stance = stance._replace(rests_on=support)
         shape = refined(shape, evidence, stance, FINE)
-        fit = judged(_mouth_last(shape, support), evidence, stance)
-        fits.append(fit._replace(cost=fit.cost + _LYING_COST))
+        fits.append(judged(_mouth_last(shape, support), evidence, stance._replace(cost=_LYING_COST)))
     return min(fits, key=lambda fit: fit.cost)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.cloud import moved
 from .shapes import Shape
+
+_TRUSTED_SCORE = 0.6
 
 
 class Grasp(NamedTuple):
@@ -14,19 +15,33 @@ class Grasp(NamedTuple):
     opening_m: float  # to approach with
     width_m: float  # of the glass between the pads
     quality: float  # from 0 to 1
+    retreat: np.ndarray  # [3]: the direction in which to leave with the glass
+
+    def moved(self, new_from_old: np.ndarray) -> "Grasp":
+        return self._replace(pose=new_from_old @ self.pose, retreat=new_from_old[:3, :3] @ self.retreat)
 
 
 @dataclass(frozen=True, eq=False)
 class Glass:
     id: int  # steady over frames where glasses are tracked, and otherwise the label
-    label: int  # in this frame's label image; 0 for a glass that is remembered but not seen
+    label: int  # in this frame's label image; 0 if it has no region of its own there
     score: float  # from 0 to 1: how surely it is glass, and has this shape
     shape: Shape
-    strays_m: np.ndarray  # [N, 3]: where parts that the shape leaves out may be, such as a handle
-    doubt_m: float = 0.0  # how far off it may be along the line of sight
+    own_covariance_m2: np.ndarray  # [3, 3] of its surface's place, in the shape's own frame
+    in_view: bool = True  # this frame shows glass where it stands
     grasps: tuple[Grasp, ...] = ()  # the best first
+    no_grasp: str = ""  # why it has none
+
+    @property
+    def covariance_m2(self) -> np.ndarray:
+        rotation = self.shape.pose[:3, :3]
+        return rotation @ self.own_covariance_m2 @ rotation.T
+
+    @property
+    def trusted(self) -> bool:
+        """Whether its shape accounts for all the glass that was seen there."""
+        return self.score >= _TRUSTED_SCORE
 
     def moved(self, new_from_old: np.ndarray) -> "Glass":
-        grasps = tuple(grasp._replace(pose=new_from_old @ grasp.pose) for grasp in self.grasps)
-        strays_m = moved(self.strays_m, new_from_old)
-        return replace(self, shape=self.shape.moved(new_from_old), strays_m=strays_m, grasps=grasps)
+        grasps = tuple(grasp.moved(new_from_old) for grasp in self.grasps)
+        return replace(self, shape=self.shape.moved(new_from_old), grasps=grasps)

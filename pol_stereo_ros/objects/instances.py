@@ -5,6 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..geometry.cloud import in_box
 from .sight import Sight
 
 _MIN_POINTS = 20
@@ -42,7 +43,7 @@ def find_regions(sight: Sight, parts: np.ndarray, min_px: int, box_m: np.ndarray
         pixels = np.stack(np.nonzero(known)[::-1], 1) + np.array([x, y])
         if np.isfinite(box_m).any():
             points_m = sight.points_m(pixels, sight.disparity_px[window][known])
-            if ((points_m >= box_m[:, 0]) & (points_m <= box_m[:, 1])).all(1).sum() < _MIN_POINTS:
+            if in_box(points_m, box_m).sum() < _MIN_POINTS:
                 continue
         # A patch that barely passes the threshold is masked, to be safe, but nothing should reach for it.
         if probability >= sight.threshold + _SURE * (1 - sight.threshold) and len(pixels) >= _MIN_POINTS:

@@ -13,13 +13,13 @@ from ..geometry.plane import Plane
 from .equations import BEND_COST, FINEST_STEP_M, normal_equations
 from .evidence import HIDDEN, OUTLINE, SHARED, SURFACE, Evidence
 from .residuals import N_POSE, residuals
-from .shapes import Revolution
+from .shapes import UNSEEN_MOUTH, Revolution, Shape
 
 N_RINGS = 24
 MIN_RADIUS_M, MIN_LENGTH_M = 0.0015, 0.005
 COARSE, FINE = (6.0, 4.0, 3.0, 2.0, 1.5), (2.5, 1.5, 1.5)  # each step's outlier scale, in sigmas
 SETTLING = (4.0, 2.5, 1.5, 1.5, 1.5)  # after a glass is put on the support
-_ON_OUTLINE = 2.5  # sigmas
+ON_OUTLINE = 2.5  # sigmas
 _CONTACT_SIGMA_M = 0.0015
 _DEEP_MOUTH_SIGMAS = 1.5  # in a shallower mouth, the depth cannot tell a lid from the inside
 
@@ -31,6 +31,7 @@ class Stance(NamedTuple):
     sigma_rad: float
     across: bool = False  # the axis is square to the direction, and not along it
     rests_on: Plane | None = None
+    cost: float = 0.0  # of being rarer than a round glass that stands on the support
 
     def moved(self, new_from_old: np.ndarray) -> "Stance":
         plane = self.rests_on and self.rests_on.moved(new_from_old)
@@ -47,13 +48,14 @@ class Stance(NamedTuple):
 
 
 class Fit(NamedTuple):
-    shape: Revolution
+    shape: Shape
     stance: Stance
     cost: float  # to compare fits to the same evidence
     explained: float  # the share of the visible outline that the shape runs along
     visible: float  # the share of the outline that nothing hides
     depth_error: float  # the median, in pixels of disparity
     errors: np.ndarray  # [N], in sigmas
+    own_covariance_m2: np.ndarray  # [3, 3] of its place, in the shape's own frame, if all rays erred independently
 
 
 def _residuals(shape: Revolution, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -84,9 +86,14 @@ def _stance_rows(shape: Revolution, stance: Stance) -> np.ndarray:
     return np.array(rows)
 
 
+def robust_weights(errors_m: np.ndarray, evidence: Evidence, scale: float) -> np.ndarray:
+    """[N] in 1 / m^2, under a Cauchy loss whose `scale` is in sigmas."""
+    return evidence.weights / (evidence.sigmas_m**2 + (errors_m / scale) ** 2)
+
+
 def _stepped(shape: Revolution, evidence: Evidence, stance: Stance, scale: float) -> Revolution:
     errors_m, jacobian, _ = _residuals(shape, evidence)
-    weights = evidence.weights / (evidence.sigmas_m**2 + (errors_m / scale) ** 2)
+    weights = robust_weights(errors_m, evidence, scale)
     rows = _stance_rows(shape, stance)
     hessian, gradient = normal_equations(errors_m, jacobian, weights, rows, shape.length_m, shape.radii_m)
     step = cv2.solve(hessian, -gradient[:, None], flags=cv2.DECOMP_CHOLESKY)[1][:, 0]
@@ -105,32 +112,64 @@ def refined(shape: Revolution, evidence: Evidence, stance: Stance, scales: Seque
     return shape
 
 
-def misfit(errors: np.ndarray, evidence: Evidence) -> float:
-    """Like a sum of the squared errors [N], in sigmas, but an outlier counts little."""
-    errors = np.where(evidence.kinds == SHARED, errors.clip(min=-_ON_OUTLINE), errors)
-    return float(FINE[-1] ** 2 * evidence.weights @ np.log1p((errors / FINE[-1]) ** 2))
+def openness(inside_m: np.ndarray, evidence: Evidence) -> float:
+    """From [N, 2]: how far each point lies past the mouth that its ray enters, and how far it could."""
+    past_m, room_m = inside_m[inside_m[:, 1] > _DEEP_MOUTH_SIGMAS * evidence.sigmas_m].T
+    return float(np.clip(past_m @ room_m / (room_m @ room_m), 0, 1)) if len(room_m) >= 3 else UNSEEN_MOUTH
+
+
+def _on_outline(errors: np.ndarray, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
+    """[N] bool each: the rays that should graze the shape, and those of them that do."""
+    outline = (evidence.kinds == OUTLINE) | ((evidence.kinds == SHARED) & (errors > -ON_OUTLINE))
+    return outline, outline & (np.abs(errors) < ON_OUTLINE)
+
+
+def explained_share(errors: np.ndarray, evidence: Evidence) -> float:
+    """Of the visible outline, that a shape with these errors [N] in sigmas runs along."""
+    outline, on_outline = _on_outline(errors, evidence)
+    strays = np.count_nonzero((evidence.kinds == HIDDEN) & (errors > ON_OUTLINE))
+    return float(on_outline.sum() / max(outline.sum() + strays, 1))
+
+
+def fit_from_errors(
+    shape: Shape, stance: Stance, evidence: Evidence, errors: np.ndarray, prior_cost: float, covariance_m2: np.ndarray
+) -> Fit:
+    """For any kind of shape, from its errors [N] in sigmas. In the cost, an outlier counts little."""
+    surface = evidence.kinds == SURFACE
+    outline = _on_outline(errors, evidence)[0]
+    counted = np.where(evidence.kinds == SHARED, errors.clip(min=-ON_OUTLINE), errors)
+    misfit = FINE[-1] ** 2 * evidence.weights @ np.log1p((counted / FINE[-1]) ** 2)
+    return Fit(
+        shape,
+        stance,
+        float(misfit + prior_cost + stance.cost),
+        explained_share(errors, evidence),
+        outline.sum() / max((~surface).sum(), 1),
+        float(np.median(np.abs(errors[surface]))) if surface.any() else 0.0,
+        errors,
+        covariance_m2,
+    )
+
+
+def _place_covariance_m2(hessian: np.ndarray, length_m: float) -> np.ndarray:
+    """[3, 3]: the mean of the covariances of its lower and its upper half."""
+    covariance = cv2.invert(hessian, flags=cv2.DECOMP_CHOLESKY)[1][:N_POSE, :N_POSE]
+    low_m, high_m = length_m / 4, 3 * length_m / 4
+    lower = np.array([[1, 0, 0, low_m, 0, 0], [0, 1, -low_m, 0, 0, 0], [0, 0, 0, 0, 1, 0]])
+    upper = np.array([[1, 0, 0, high_m, 0, 0], [0, 1, -high_m, 0, 0, 0], [0, 0, 0, 0, 0, 1]])
+    return (lower @ covariance @ lower.T + upper @ covariance @ upper.T) / 2
 
 
 def judged(shape: Revolution, evidence: Evidence, stance: Stance) -> Fit:
     """How well a shape explains the evidence, and what the evidence says of its mouth."""
     errors_m, jacobian, inside_m = _residuals(shape, evidence)
     errors = errors_m / evidence.sigmas_m
-    surface = evidence.kinds == SURFACE
-    outline = (evidence.kinds == OUTLINE) | ((evidence.kinds == SHARED) & (errors > -_ON_OUTLINE))
-    on_outline = outline & (np.abs(errors) < _ON_OUTLINE)
-    touches = np.abs(jacobian[on_outline, N_POSE:]).sum(0)
-    past_m, room_m = inside_m[inside_m[:, 1] > _DEEP_MOUTH_SIGMAS * evidence.sigmas_m].T
-    openness = float(np.clip(past_m @ room_m / (room_m @ room_m), 0, 1)) if len(room_m) >= 3 else 0.5
+    rows = _stance_rows(shape, stance)
+    weights = robust_weights(errors_m, evidence, FINE[-1])
+    hessian = normal_equations(errors_m, jacobian, weights, rows, shape.length_m, shape.radii_m)[0]
+    touches = np.abs(jacobian[(evidence.kinds == OUTLINE) & (np.abs(errors) < ON_OUTLINE), N_POSE:]).sum(0)
+    measured = np.convolve(touches, np.ones(3), "same") > 0.5
     bends = np.abs(np.diff(shape.radii_m, 2)).sum() / max(shape.length_m / (N_RINGS - 1), FINEST_STEP_M)
-    cost = misfit(errors, evidence)
-    cost += 2 * BEND_COST * bends + np.square(_stance_rows(shape, stance)[:, 0]).sum()
-    strays = np.count_nonzero((evidence.kinds == HIDDEN) & (errors > _ON_OUTLINE))
-    return Fit(
-        replace(shape, measured=np.convolve(touches, np.ones(3), "same") > 0.5, openness=openness),
-        stance,
-        float(cost),
-        on_outline.sum() / max(outline.sum() + strays, 1),
-        outline.sum() / max((~surface).sum(), 1),
-        float(np.median(np.abs(errors[surface]))) if surface.any() else 0.0,
-        errors,
-    )
+    prior_cost = 2 * BEND_COST * bends + np.square(rows[:, 0]).sum()
+    shape = replace(shape, measured=measured, openness=openness(inside_m, evidence))
+    return fit_from_errors(shape, stance, evidence, errors, prior_cost, _place_covariance_m2(hessian, shape.length_m))

@@ -13,6 +13,7 @@ WALL_M = 0.002  # assumed, as is the floor: neither can be measured from outside
 _FLOOR_M = 0.006
 _STEM_RADIUS_M = 0.009
 _OPEN = 0.25
+UNSEEN_MOUTH = 0.5  # the openness of a mouth that no view looks into
 _SIDES = 24
 _MESH_TOLERANCE_M = 0.0003
 _POINT_SPACING_M = 0.008
@@ -69,7 +70,7 @@ class Revolution:
     length_m: float
     radii_m: np.ndarray  # [K], at even steps from the base to the mouth
     measured: np.ndarray  # [K] bool: an outline was seen near this height
-    openness: float = 0.5  # 1 where the depth reaches into the mouth, 0 where it ends on a lid, 0.5 if unseen
+    openness: float = UNSEEN_MOUTH  # 1 where the depth reaches into the mouth, 0 where it ends on a lid
 
     @property
     def is_open(self) -> bool:
@@ -90,6 +91,12 @@ class Revolution:
     @cached_property
     def heights_m(self) -> np.ndarray:
         return np.arange(len(self.radii_m)) * (self.length_m / (len(self.radii_m) - 1))
+
+    @property
+    def mass_height_m(self) -> float:
+        """Of the centre of mass of an even wall and its base."""
+        wall_m2 = 2 * self.radii_m * self.length_m / len(self.radii_m)
+        return float(self.heights_m @ wall_m2 / (wall_m2.sum() + self.radii_m[0] ** 2))
 
     def radius_m(self, heights_m: np.ndarray) -> np.ndarray:
         return np.interp(heights_m, self.heights_m, self.radii_m)
@@ -138,6 +145,7 @@ class Cuboid:
 
     pose: np.ndarray  # [4, 4]: the outer frame from its own
     size_m: np.ndarray  # [3]
+    openness: float = UNSEEN_MOUTH  # of its top, as a `Revolution`'s
 
     @property
     def axis(self) -> np.ndarray:
@@ -146,6 +154,10 @@ class Cuboid:
     @cached_property
     def centre_m(self) -> np.ndarray:
         return self.pose[:3, 3] + self.axis * self.size_m[2] / 2
+
+    @property
+    def mass_height_m(self) -> float:
+        return float(self.size_m[2] / 2)
 
     def moved(self, new_from_old: np.ndarray) -> "Cuboid":
         return replace(self, pose=new_from_old @ self.pose)

@@ -1,14 +1,16 @@
 """What one stereo pair shows, as far as objects need it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from ..geometry.camera import Camera
 from ..geometry.plane import SurfacePlane
 from ..geometry.rig import StereoRig
 
+_GLARE_REACH_PX = 5  # a smaller saturated patch is a highlight, and hides no glass
 _LARGEST_SIDE_PX = 800  # a finer image costs time, and its outlines are no better
 
 
@@ -31,6 +33,16 @@ class Sight:
     def stride(self) -> int:
         """By which `reduced` thins the pixels."""
         return -(-max(self.transparency.shape) // _LARGEST_SIDE_PX)
+
+    def without(self, saturated: np.ndarray) -> "Sight":
+        """With no depth and no bound in the wide saturated parts of [H, W] bool, where no glass would show."""
+        wide = cv2.morphologyEx(saturated.astype(np.uint8), cv2.MORPH_OPEN, square(_GLARE_REACH_PX))
+        blind = wide.view(bool) & ~self.mask
+        if not blind.any():
+            return self
+        disparity_px = np.where(blind, np.float32("nan"), self.disparity_px)
+        nearest_px = np.where(blind, np.float32("inf"), self.nearest_disparity_px)
+        return replace(self, disparity_px=disparity_px, nearest_disparity_px=nearest_px)
 
     def reduced(self) -> "Sight":
         """Every `stride`th pixel of every `stride`th row."""

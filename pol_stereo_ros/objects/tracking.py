@@ -1,232 +1,174 @@
-"""Glasses over time, in a fixed frame: each keeps its id, and every new view refines its shape."""
+"""Which glass of a new pair is which known one. What the pair shows outvotes what is remembered."""
 
-import itertools
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from dataclasses import replace
 
+import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from ..geometry.cloud import moved, parse_box, unit
-from ..geometry.plane import Plane
-from .evidence import Evidence, joined
-from .finding import GlassObjects, Observation, score_of
-from .free_memory import FreeMemory
+from ..geometry.cloud import moved, unit
+from .evidence import OUTLINE, SURFACE, Evidence
+from .finding import GlassObjects
 from .glass import Glass
-from .grasps import MIN_SCORE, free_view, with_grasps
-from .refining import Stance, judged, refined
-from .settings import TrackingSettings
-from .shapes import Revolution, Shape
-from .sight import Sight, sampled
+from .observation import Observation, refit
+from .shapes import Shape
+from .sight import sampled, square
+from .track import Track
 
-_MOST_VIEWS = 6
-_AVERAGED_SUPPORTS = 20
-_SAME_VIEWPOINT_M = 0.03
-_FUSING_SCALES = (5.0, 2.5, 1.5)
-_SETTLING_SCALES = _FUSING_SCALES * 6
-_LEAST_GAIN = 0.05  # of the cost, from a known viewpoint; a shape that followed smaller gains would tremble and creep
-_SIDEWAYS_DOUBT_M = 0.0025  # of an outline from another pose
-_AGREEMENT = 0.8  # a fused shape must explain this much of what the new view's own shape does, or the glass has moved
-_GATE_M, _GATE_SIZES = 0.03, 0.5  # how far a glass's centre may jump between two sightings
+_GATE_M = 0.03  # how far a glass's centre may jump between two sightings
+_GATE_SIZES = 0.5  # or this share of its size
 _ALONG_VIEW = 0.4  # a jump along the line of sight counts less, because distance is less sure
+_SAME_SIZE = 0.15  # as a share
 _BEHIND_PX = 1.5  # of disparity
-_SEEN_EMPTY = 0.25  # of a glass's surface
+_BEHIND_GLASS_PX = 6.0
+_ON_SUPPORT_M = 0.005
+_MASK_SLACK_PX = 2
+_SEEN_EMPTY = 0.15  # of a shape's surface, from which it is not there
+_SEEN_THERE = 0.6  # of a shape's surface, from which it is in view
+_STRAY_SIGMAS = 4.0
+_NOVEL = 0.1  # of an outline, that no known shape accounts for
+_STRAY_DEPTHS_M = np.linspace(-0.02, 0.02, 5)  # an outline does not say how far away such a part is
 _GRACE_FRAMES = 3  # for which a glass that is gone may come back under its id
 
 
-class TrackedScene(NamedTuple):
-    """One instant, in the fixed frame."""
+class _Frame:
+    """One pair at its pose, as a test of shapes of the fixed frame."""
 
-    glasses: list[Glass]  # the one with the best grasp first
-    support: Plane | None
-    world_from_cam: np.ndarray  # [4, 4]
+    def __init__(self, objects: GlassObjects, world_from_cam: np.ndarray) -> None:
+        self._sight = objects.sight
+        self._support = objects.support
+        self._cam_from_world = np.linalg.inv(world_from_cam)
+        self._mask = cv2.dilate(self._sight.mask.view(np.uint8), square(_MASK_SLACK_PX)).view(bool)
+        self._nearest_px = cv2.dilate(self._sight.guessed_disparity_px, square(_MASK_SLACK_PX))
 
+    def shares(self, glass: Glass) -> tuple[float, float]:
+        """Of its surface: the share that the camera sees past, and the share that may be what it sees."""
+        sight = self._sight
+        points_m = moved(glass.shape.surface_m[::3], self._cam_from_world)
+        pixels = sight.pixels(points_m)
+        own_px = sight.rig.disparity_px(points_m[:, 2].clip(min=1e-3))
+        seen_px = sampled(self._nearest_px, pixels)
+        on_glass = sampled(self._mask, pixels)
+        # The depth of an open vessel is that of its far wall, and that of a glass before others may be theirs.
+        past = own_px - seen_px > np.where(on_glass, _BEHIND_GLASS_PX + np.ptp(own_px), _BEHIND_PX)
+        if self._support:  # the depth cannot tell a flat dish from the table, but the mask can
+            past |= ~on_glass & (self._support.height_m(sight.points_m(pixels, seen_px)) < _ON_SUPPORT_M)
+        hidden = sampled(sight.guessed_disparity_px, pixels) > own_px.max() + _BEHIND_PX
+        shown = (on_glass | np.isfinite(sampled(sight.disparity_px, pixels))) & ~hidden & ~past
+        inside = sight.inside(pixels)
+        return float(np.mean(inside & past)), float(np.mean(inside & shown))
 
-@dataclass
-class _Track:
-    glass: Glass  # in the fixed frame, as are the views and the stance
-    seen_s: float
-    views: list[Evidence] = field(default_factory=list)
-    stance: Stance | None = None
-    sightings: int = 0
-    n_fused: int = 0  # views since the shape last began afresh
-    frames_gone: int = 0
-
-
-def _shares(shape: Shape, sight: Sight) -> tuple[float, float]:
-    """Of a shape in the camera's frame: the shares that the camera sees past, and that may be the glass it sees."""
-    points_m = shape.surface_m[::3]
-    pixels = sight.pixels(points_m)
-    behind_px = sight.rig.disparity_px(points_m[:, 2]) - sampled(sight.guessed_disparity_px, pixels)
-    on_glass, inside = sampled(sight.mask, pixels), sight.inside(pixels)
-    past = behind_px > np.where(on_glass, 4 * _BEHIND_PX, _BEHIND_PX)
-    return float(np.mean(inside & past)), float(np.mean(inside & on_glass & ~past))
-
-
-def _is_gone(shape: Shape, sight: Sight) -> bool:
-    empty, there = _shares(shape, sight)
-    return empty > max(_SEEN_EMPTY, there)
+    def allows(self, glass: Glass) -> bool:
+        return self.shares(glass)[0] < _SEEN_EMPTY
 
 
-def _jump(before: Shape, after: Shape) -> float:
-    """Between two shapes in the camera's frame, in gates."""
-    offset_m, view = after.centre_m - before.centre_m, unit(after.centre_m)
+def _jump(before: Shape, after: Shape, eye_m: np.ndarray) -> float:
+    """In gates."""
+    offset_m = after.centre_m - before.centre_m
+    view = unit(after.centre_m - eye_m)
     offset_m = offset_m - (1 - _ALONG_VIEW) * (offset_m @ view) * view
     return float(np.linalg.norm(offset_m) / max(_GATE_M, _GATE_SIZES * max(*before.size_m, *after.size_m)))
 
 
-def _viewpoint_distances_m(views: list[Evidence]) -> np.ndarray:
-    eyes_m = np.array([view.origins_m[0] for view in views])
-    return np.linalg.norm(eyes_m[:, None] - eyes_m, axis=2)
+def same_size(a: Shape, b: Shape) -> bool:
+    return bool((np.abs(a.size_m - b.size_m) < _SAME_SIZE * np.maximum(a.size_m, b.size_m).max()).all())
 
 
-def _spread(views: list[Evidence]) -> list[Evidence]:
-    """At most `_MOST_VIEWS`. The oldest that has a close neighbour goes first."""
-    if len(views) <= _MOST_VIEWS:
-        return views
-    nearest_m = np.sort(_viewpoint_distances_m(views), axis=1)[:-1, 1]
-    dropped = int(np.argmin(nearest_m.clip(min=_SAME_VIEWPOINT_M)))
-    return views[:dropped] + views[dropped + 1 :]
+def _stray_rays(outline: Evidence, tracks: list[Track]) -> Evidence:
+    """The rays of an outline that pass no trusted shape."""
+    for track in tracks:
+        if track.glass.trusted and len(outline.kinds):
+            outline = outline.only(refit(track.glass.shape, track.stance, outline).errors > _STRAY_SIGMAS)
+    return outline
 
 
-def _pooled(views: list[Evidence]) -> Evidence:
-    """Views from one place share their errors, so together they weigh as one."""
-    repeats = (_viewpoint_distances_m(views) < _SAME_VIEWPOINT_M).sum(1)
-    return joined([view._replace(weights=view.weights / n) for view, n in zip(views, repeats, strict=True)])
-
-
-def _triangulated_doubt_m(views: list[Evidence], centre_m: np.ndarray) -> float:
-    """How well the other views' outlines fix the distance from the newest."""
-    towards = unit(centre_m - np.array([view.origins_m[0] for view in views]))
-    sine = np.linalg.norm(np.cross(towards, towards[-1]), axis=1).max()
-    return _SIDEWAYS_DOUBT_M / max(float(sine), 1e-6)
-
-
-def _fuse(track: _Track, seen: Observation, view: Evidence, stance: Stance) -> Glass | None:
-    """The glass that explains the old views and the new one, if there is one."""
-    shape = track.glass.shape
-    if not (seen.fit and track.stance and isinstance(shape, Revolution)):
-        return None
-    if stance.across != track.stance.across or (track.stance.rests_on and not stance.rests_on):
-        stance = track.stance
-    elif stance.rests_on and track.stance.rests_on:  # a blank bench's plane trembles from frame to frame
-        stance = track.stance.towards(stance, 1 / min(track.n_fused + 2, _AVERAGED_SUPPORTS))
-    views = _spread([*track.views, view])
-    evidence = _pooled(views)
-    fit = judged(refined(shape, evidence, stance, _FUSING_SCALES), evidence, stance)
-    if _viewpoint_distances_m([view, *track.views])[0, 1:].min() < _SAME_VIEWPOINT_M:
-        held = judged(shape, evidence, stance)
-        fit = fit if fit.cost < (1 - _LEAST_GAIN) * held.cost else held
-    newest = judged(fit.shape, view, stance)
-    if min(fit.explained, newest.explained) < _AGREEMENT * seen.fit.explained:
-        return None
-    track.views, track.stance = views, stance
-    track.n_fused += 1
-    score = score_of(newest._replace(visible=max(fit.visible, newest.visible)), seen.probability)
-    doubt_m = min(seen.glass.doubt_m, _triangulated_doubt_m(views, fit.shape.centre_m))
-    return replace(seen.glass, shape=fit.shape, score=score, doubt_m=doubt_m)
-
-
-def _settled(glass: Glass, evidence: Evidence, stance: Stance | None) -> Glass:
-    """One frame's quick fit stops a little early. Later frames would finish it, and a still glass would creep."""
-    if stance is None or not isinstance(glass.shape, Revolution):
-        return glass
-    return replace(
-        glass, shape=judged(refined(glass.shape, evidence, stance, _SETTLING_SCALES), evidence, stance).shape
-    )
-
-
-def _absorb(track: _Track, seen: Observation, sight: Sight, world_from_cam: np.ndarray) -> None:
-    seen = seen._replace(glass=replace(seen.glass.moved(world_from_cam), id=track.glass.id))
-    view = seen.evidence.only(slice(track.sightings % 2, None, 2)).moved(world_from_cam)
-    view = view._replace(weights=2 * view.weights)
-    stance = seen.fit.stance.moved(world_from_cam) if seen.fit else None
-    track.sightings += 1
-    track.frames_gone = 0
-    if stance and (fused := _fuse(track, seen, view, stance)):
-        track.glass = fused
-    elif (
-        seen.glass.score < MIN_SCORE
-        and len(track.views) > 1
-        and _shares(track.glass.shape.moved(np.linalg.inv(world_from_cam)), sight)[0] < _SEEN_EMPTY / 2
-    ):  # a poor view, as from behind another glass, does not undo the good ones
-        track.glass = replace(seen.glass, shape=track.glass.shape)
-    else:
-        track.glass = _settled(seen.glass, seen.evidence.moved(world_from_cam), stance)
-        track.views, track.stance, track.n_fused = [view], stance, 0
+def _cuts_through(seen: Observation, track: Track, world_from_cam: np.ndarray) -> bool:
+    """Whether a trusted outline with the background runs through a shape, which then cannot be there."""
+    outline = seen.evidence.only(seen.evidence.kinds == OUTLINE).moved(world_from_cam)
+    errors = refit(track.glass.shape, track.stance, outline).errors
+    return seen.glass.trusted and bool(np.count_nonzero(errors < -_STRAY_SIGMAS) > _NOVEL * len(errors))
 
 
 class Tracker:
-    """Use one from one thread at a time."""
-
     def __init__(self) -> None:
-        self._tracks: list[_Track] = []
-        self._free_memory = FreeMemory()
-        self._ids = itertools.count(1)
-        self._time_s = -np.inf
+        self.tracks: list[Track] = []
+        self.strays_m = np.zeros((0, 3))  # where the last pair shows glass that no shape holds, such as a handle
+        self.last_id = 0
 
-    def forget(self) -> None:
-        """Call when the fixed frame changes. Ids are not used again."""
-        self._tracks = []
-        self._free_memory = FreeMemory()
+    @property
+    def present(self) -> list[Track]:
+        return [track for track in self.tracks if not track.frames_gone]
 
-    def update(
-        self,
-        objects: GlassObjects,
-        time_s: float,
-        world_from_cam: np.ndarray | None = None,
-        settings: TrackingSettings | None = None,
-    ) -> TrackedScene:
-        """Take in one pair's objects. Without a pose [4, 4], the camera's frame counts as the fixed one."""
-        settings = settings or TrackingSettings()
-        world_from_cam = np.eye(4) if world_from_cam is None else world_from_cam
-        cam_from_world = np.linalg.inv(world_from_cam)
-        if time_s < self._time_s:  # a recording started again
-            self.forget()
-        self._time_s = time_s
-        self._associate(objects, world_from_cam)
-        self._age_unseen(objects.sight, cam_from_world, settings.object_memory_s)
-        present = [track.glass.moved(cam_from_world) for track in self._tracks if not track.frames_gone]
-        space = objects.free_space
-        view = free_view(present, space)
-        # An earlier view saw through glasses, so it may not outlive their shapes.
-        memory_s = min(settings.free_space_memory_s, settings.object_memory_s)
-        earlier = self._free_memory.update(space, view, world_from_cam, time_s, memory_s)
-        # Glasses outside the workspace are left out only now, because a gripper can strike them too.
-        glasses = with_grasps(present, space, objects.settings, [view, *earlier])
-        low_m, high_m = parse_box(settings.world_workspace_m).T
-        centres_m = [moved(glass.shape.centre_m, world_from_cam) for glass in glasses]
-        inside = [bool(((low_m <= x) & (x <= high_m)).all()) for x in centres_m]
-        glasses = [glass.moved(world_from_cam) for glass in itertools.compress(glasses, inside)]
-        glasses.sort(key=lambda glass: -glass.grasps[0].quality if glass.grasps else glass.id)
-        return TrackedScene(glasses, objects.support and objects.support.moved(world_from_cam), world_from_cam)
-
-    def _associate(self, objects: GlassObjects, world_from_cam: np.ndarray) -> None:
-        seen, cam_from_world = objects.observations, np.linalg.inv(world_from_cam)
-        known = [track.glass.shape.moved(cam_from_world) for track in self._tracks]
-        jumps = np.array([[_jump(shape, x.glass.shape) for shape in known] for x in seen]).reshape(
-            len(seen), len(known)
-        )
+    def _matches(self, shapes: list[Shape], eye_m: np.ndarray) -> dict[int, Track]:
+        jumps = np.array([[_jump(track.glass.shape, shape, eye_m) for track in self.tracks] for shape in shapes])
+        jumps = jumps.reshape(len(shapes), len(self.tracks))
         pairs = zip(*linear_sum_assignment(jumps.clip(max=1)), strict=True)
-        track_of = {i: self._tracks[j] for i, j in pairs if jumps[i, j] < 1}
-        for track in self._tracks:
-            track.glass = replace(track.glass, label=0)
-        for i, observation in enumerate(seen):
-            if i not in track_of:
-                track_of[i] = _Track(replace(observation.glass, id=next(self._ids)), self._time_s)
-                self._tracks.append(track_of[i])
-            track_of[i].seen_s = self._time_s
-            _absorb(track_of[i], observation, objects.sight, world_from_cam)
+        return {i: self.tracks[j] for i, j in pairs if jumps[i, j] < 1}
 
-    def _age_unseen(self, sight: Sight, cam_from_world: np.ndarray, memory_s: float) -> None:
-        seen = [track.glass.shape for track in self._tracks if track.glass.label]
-        for track in self._tracks:
-            shape = track.glass.shape
-            if not track.glass.label and (
-                track.frames_gone
-                or self._time_s - track.seen_s > memory_s
-                or _is_gone(shape.moved(cam_from_world), sight)
-                or any(other.holds(shape.centre_m[None], 0)[0] for other in seen)  # then it was a part of that one
-            ):
+    def update(self, objects: GlassObjects, world_from_cam: np.ndarray, time_s: float, memory_s: float) -> None:
+        frame = _Frame(objects, world_from_cam)
+        observations = objects.observations
+        shapes = [seen.fit.shape.moved(world_from_cam) for seen in observations]
+        matches = self._matches(shapes, world_from_cam[:3, 3])
+        for track in self.tracks:
+            track.glass = replace(track.glass, label=0)
+        fused = {i for i, track in matches.items() if track.fuse(observations[i], world_from_cam, time_s, frame.allows)}
+        for i, track in matches.items():
+            if i not in fused and _cuts_through(observations[i], track, world_from_cam):
+                track.frames_gone = max(track.frames_gone, 1)
+        self._check_unseen(frame, list(matches.values()), time_s, memory_s)
+        known = self.present
+        strays = []
+        for i, seen in enumerate(observations):
+            outline = seen.evidence.only(seen.evidence.kinds != SURFACE).moved(world_from_cam)
+            own = [matches[i]] if i in fused else []
+            stray = _stray_rays(outline, own + [track for track in known if track not in own])
+            if i in fused or len(stray.kinds) < _NOVEL * len(outline.kinds):
+                # Else it is several known glasses, or a piece of one: a poor view does not undo the good ones.
+                if i in matches and not matches[i].frames_gone:
+                    matches[i].glass = replace(matches[i].glass, label=seen.label)
+            else:
+                stray = _stray_rays(stray, [self._begin(seen, matches.get(i), world_from_cam, time_s)])
+            strays.append(stray.points_m + stray.directions * _STRAY_DEPTHS_M[:, None, None])
+        self.strays_m = np.vstack([np.zeros((0, 3)), *(x.reshape(-1, 3) for x in strays)])
+        self._drop_parts()
+        self.tracks = [track for track in self.tracks if track.frames_gone <= _GRACE_FRAMES]
+
+    def _check_unseen(self, frame: _Frame, matched: list[Track], time_s: float, memory_s: float) -> None:
+        vanished = []
+        for track in self.tracks:
+            if track.glass.label:
+                continue
+            empty, there = frame.shares(track.glass)
+            track.glass = replace(track.glass, in_view=there > _SEEN_THERE)
+            seen_past = empty > _SEEN_EMPTY
+            if track.frames_gone or time_s - track.seen_s > memory_s:
                 track.frames_gone += 1
-        self._tracks = [track for track in self._tracks if track.frames_gone <= _GRACE_FRAMES]
+            elif seen_past and (track in matched or track.missed or not track.glass.trusted):
+                track.frames_gone = 1
+            elif seen_past:
+                vanished.append(track)
+        # An arm takes one glass at a time. When several vanish, the network may have missed them, so they get a view.
+        for track in vanished:
+            track.missed = True
+            track.frames_gone = int(len(vanished) == 1)
+            track.glass = replace(track.glass, in_view=False)
+
+    def _begin(self, seen: Observation, before: Track | None, world_from_cam: np.ndarray, time_s: float) -> Track:
+        """A glass that has moved keeps its id. One of another size is another glass."""
+        moved_there = before and same_size(before.glass.shape, seen.fit.shape)
+        if before and moved_there:
+            self.tracks.remove(before)
+        else:
+            self.last_id += 1
+        track = Track(before.glass.id if before and moved_there else self.last_id, seen, world_from_cam, time_s)
+        self.tracks.append(track)
+        return track
+
+    def _drop_parts(self) -> None:
+        """Two glasses cannot share a place. The remembered one was a part of the other, or was exchanged for it."""
+        seen = [track.glass for track in self.present if track.glass.label and track.glass.trusted]
+        for track in self.present:
+            centre_m = track.glass.shape.centre_m[None]
+            if not track.glass.label and any(glass.shape.holds(centre_m, 0)[0] for glass in seen):
+                track.frames_gone += 1

@@ -1,12 +1,12 @@
 """Refusing views that would give a wrong mesh without a sign, and naming the likely mistake."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from ..base.errors import InputError
+from ..geometry.poses import MISTAKES
 from ..io.calibration import read_calibration
 from ..io.scans import read_header
 from .views import ObjectView, outline_distance_px
@@ -16,14 +16,6 @@ _MIN_SPREAD_DEG = 30
 _SAME_PLACE_RAD = np.radians(2)
 _AIM_SLACK_RAD = np.radians(20)  # how far off the optical axis the object may typically be
 _RANGE_BASELINES = (1.5, 200)  # where stereo can see an object
-_OPENGL = np.diag([1.0, -1, -1, 1])
-_BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
-_MISTAKES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "they are inverted: camera-to-world and world-to-camera are swapped": np.linalg.inv,
-    "they have OpenGL's axes (y up, z back), and must have OpenCV's (y down, z forward)": lambda x: x @ _OPENGL,
-    "they have a body frame's axes (x forward), and must be of the optical frame": lambda x: x @ _BODY_FROM_OPTICAL,
-    "they are inverted, and have OpenGL's axes (y up, z back)": lambda x: np.linalg.inv(x) @ _OPENGL,
-}
 
 
 def _check_count(count: int) -> None:
@@ -63,7 +55,7 @@ def point_of_interest(
     if np.median(miss_rad / slack_rad) > 1:
         misses = {
             text: np.median(_common_point(np.array([mend(x) for x in poses]), aims_cam, nearest)[1] / slack_rad)
-            for text, mend in _MISTAKES.items()
+            for text, mend in MISTAKES.items()
         }
         likeliest = min(misses, key=lambda text: misses[text])
         cause = likeliest if misses[likeliest] < 1 else "check their convention, and that they belong to these images"

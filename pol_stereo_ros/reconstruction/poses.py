@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..base.errors import InputError
+from ..geometry.poses import hand_eye_report
 from .adjustment import Adjustment, Evidence, RayPairs, adjust, misses, transforms
 from .checks import MIN_VIEWS
 
@@ -42,15 +42,7 @@ class RefinedPoses:
         return replace(self, hand_eye=np.linalg.inv(old_from_new) @ self.hand_eye @ old_from_new)
 
     def hand_eye_report(self) -> dict[str, Any]:
-        rotation = Rotation.from_matrix(self.hand_eye[:3, :3])
-        return {
-            "angle_deg": round(float(np.degrees(rotation.magnitude())), 3),
-            "uncertainty_deg": round(self.hand_eye_sigma_deg, 3),
-            "xyz": self.hand_eye[:3, 3].round(6).tolist(),
-            "rpy_rad": rotation.as_euler("xyz").round(6).tolist(),
-            "quaternion_xyzw": rotation.as_quat().round(7).tolist(),
-            "matrix": self.hand_eye.round(8).tolist(),
-        }
+        return hand_eye_report(self.hand_eye, self.hand_eye_sigma_deg)
 
 
 def _among(kept: np.ndarray, source: Evidence, poses: np.ndarray) -> RayPairs:

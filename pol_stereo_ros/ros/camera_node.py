@@ -76,6 +76,7 @@ class CameraNode(Node, Generic[Settings]):
         self._worker = NewestWins[Sequence[Arrival]](self._work)
         self._submitted_s = -np.inf
         self._listening_s = np.inf  # since when; loading a network can take a subclass longer than the patience lasts
+        self.stamp_age_s = 0.0  # of the last image, on its arrival
         self._images = [
             MatchedSubscription(self, Image, topic, partial(self._on_image, i), current.reliability)
             for i, topic in enumerate(topics)
@@ -119,6 +120,7 @@ class CameraNode(Node, Generic[Settings]):
         # Many drivers stamp on arrival or by another clock. A frame is surely no older than the one before it.
         previous_ns, on_our_clock = self._previous_ns[stream], abs(now_ns - stamp) < 10**10
         self._previous_ns[stream] = min(stamp, now_ns) if on_our_clock else now_ns
+        self.stamp_age_s = (now_ns - stamp) / 1e9 * on_our_clock
         self._rates[stream].tick()
         if arrivals := self._pairer.add(
             stream, stamp, Arrival(image, stamp, min(previous_ns, self._previous_ns[stream]))

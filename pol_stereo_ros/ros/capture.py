@@ -3,14 +3,21 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
 from std_srvs.srv import Trigger
 
-Answer = Callable[[bool, str], None]  # success, message
+
+class Outcome(NamedTuple):
+    success: bool
+    message: str
+    found: Any = None  # what the message describes
+
+
+Answer = Callable[..., None]  # takes an `Outcome`'s fields
 
 
 class _Call(NamedTuple):
@@ -48,14 +55,22 @@ class CaptureService:
             taken = [call for call in self._calls if due(call)]
             self._calls = [call for call in self._calls if call not in taken]
 
-        def answer(success: bool, text: str) -> None:
+        def answer(*fields: Any) -> None:
             for call in taken:
-                call.answer.set_result(Trigger.Response(success=success, message=text))
+                call.answer.set_result(Outcome(*fields))
 
         return answer
 
-    async def _serve(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+    def call(self) -> Future:
+        """Its result is an `Outcome`."""
         call = _Call(self._node.get_clock().now().nanoseconds, time.monotonic(), Future(executor=self._node.executor))
         with self._lock:
             self._calls = [*self._calls, call]
-        return await call.answer
+        return call.answer
+
+    def cancel(self, answer: Future) -> None:
+        self._take(lambda call: call.answer is answer)(False, "cancelled")
+
+    async def _serve(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        outcome = await self.call()
+        return Trigger.Response(success=outcome.success, message=outcome.message)

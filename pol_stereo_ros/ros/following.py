@@ -7,12 +7,14 @@ from std_msgs.msg import Header
 
 from ..base.errors import InputError
 from ..geometry.camera import Camera
+from ..grasping.picks import Picks
+from ..objects.scene import SceneFusion, unplaced_scene
 from ..objects.settings import TrackingSettings
 from ..objects.shapes import pose_from
-from ..objects.tracking import TrackedScene, Tracker
 from ..stereo.result import StereoResult
 from .object_messages import FrameScene
 from .poses import Placed, TopicPoses, TransformPoses
+from .settings import StereoNodeSettings
 
 _POSE_WAIT_S, _POSE_POLL_S = 0.3, 0.01  # a frame's pose may come after the frame
 
@@ -22,14 +24,14 @@ class Follower:
 
     def __init__(self, poses: TopicPoses | TransformPoses) -> None:
         self._poses = poses
-        self._tracker = Tracker()
+        self._fusion = SceneFusion()
         self._frame_id = ""
-        self._last: tuple[StereoResult, TrackedScene] | None = None
+        self._last: tuple[StereoResult, Picks] | None = None
 
-    def _placed(self, header: Header, camera: Camera, settings: TrackingSettings) -> Placed:
-        """Once poses are expected, a frame without one is refused: its objects would be in the wrong frame."""
+    def _placed(self, header: Header, camera: Camera, settings: TrackingSettings) -> Placed | None:
+        """None for a camera without poses. Once they are expected, a frame without one is refused."""
         if not (self._poses.expected() or settings.world_workspace_m):
-            return Placed(header.frame_id, np.eye(4))
+            return None
         deadline_s = time.monotonic() + _POSE_WAIT_S
         while True:
             try:
@@ -44,14 +46,20 @@ class Follower:
         return Placed(frame_id, world_from_cam)
 
     def __call__(
-        self, result: StereoResult, header: Header, camera: Camera, settings: TrackingSettings
+        self, result: StereoResult, header: Header, camera: Camera, settings: StereoNodeSettings
     ) -> tuple[FrameScene, Header]:
         """The scene after this result, and its header. A result that comes twice in a row counts once."""
         if not self._last or self._last[0] is not result:
-            frame_id, world_from_cam = self._placed(header, camera, settings)
+            frame_id, world_from_cam = self._placed(header, camera, settings) or (header.frame_id, None)
             if frame_id != self._frame_id:
-                self._tracker.forget()
+                self._fusion.forget()
                 self._frame_id = frame_id
             time_s = header.stamp.sec + header.stamp.nanosec / 1e9
-            self._last = result, self._tracker.update(result.objects, time_s, world_from_cam, settings)
-        return FrameScene(self._last[1], result, header, settings), Header(stamp=header.stamp, frame_id=self._frame_id)
+            scene = self._fusion.update(result.objects, time_s, world_from_cam, settings)
+            self._last = result, Picks(scene, settings, settings)
+        return FrameScene(self._last[1], result, header), Header(stamp=header.stamp, frame_id=self._frame_id)
+
+
+def unplaced(result: StereoResult, header: Header, cause: str) -> tuple[FrameScene, Header]:
+    """What stands in for the scene of a frame without a pose, so that no earlier grasp outlives its glass."""
+    return FrameScene(Picks(unplaced_scene(result.rig.left, cause), result.settings), result, header), header

@@ -11,31 +11,36 @@ from shape_msgs.msg import Mesh, MeshTriangle, Plane
 from std_msgs.msg import ColorRGBA, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
+from ..diagnostics.findings import Level
 from ..geometry.cloud import cropped, moved, parse_box
-from ..objects.description import describe_glass, describe_support, plain
-from ..objects.drawing import GRASP_RGB, colour_rgb, gripper_lines_m, objects_picture
+from ..grasping.description import describe_picks
+from ..grasping.drawing import GRASP_RGB, colour_rgb, gripper_lines_m, objects_picture
+from ..grasping.picks import Picks
 from ..objects.glass import Glass
-from ..objects.settings import TrackingSettings
-from ..objects.shapes import pose_from
-from ..objects.tracking import TrackedScene
+from ..objects.scene import Scene
+from ..objects.shapes import Shape, pose_from
 from ..stereo.result import StereoResult
 from .messages import cloud_message, image_message, mesh_message, point_messages, pose_from_matrix
 
-_LINE_M, _TEXT_M = 0.004, 0.025
+_LINE_M, _TEXT_M = 0.004, 0.015
 _TARGET_MARGIN_M = 0.01
 _BLEED_SHARE, _BLEED_M = 0.012, 0.04  # a glass's depth bleeds over its outline, by this share of the image's width
 _SHAPE_GREY = 200
+_TOLD = Level.WARNING, Level.ERROR
 
 
 class FrameScene(NamedTuple):
-    scene: TrackedScene
+    picks: Picks
     result: StereoResult
     camera_header: Header
-    settings: TrackingSettings
+
+    @property
+    def scene(self) -> Scene:
+        return self.picks.scene
 
     @property
     def target(self) -> Glass | None:
-        return next((glass for glass in self.scene.glasses if glass.id == self.settings.target_id), None)
+        return next((glass for glass in self.picks.glasses if glass.id == self.scene.settings.target_id), None)
 
 
 def stamp_text(header: Header) -> str:
@@ -43,21 +48,13 @@ def stamp_text(header: Header) -> str:
 
 
 def json_message(frame: FrameScene, header: Header) -> String:
-    objects = [
-        describe_glass(glass)
-        | {"mesh": {"vertices_m": plain(glass.shape.mesh.vertices_m), "faces": glass.shape.mesh.faces.tolist()}}
-        for glass in frame.scene.glasses
-    ]
-    everything = {
-        "frame_id": header.frame_id,
-        "stamp": stamp_text(header),
-        "support": describe_support(frame.scene.support),
-    }
-    return String(data=json.dumps(everything | {"objects": objects}, separators=(",", ":")))
+    everything = {"frame_id": header.frame_id, "stamp": stamp_text(header), **describe_picks(frame.picks)}
+    everything["warnings"] = [*everything["warnings"], *(x.text for x in frame.result.findings if x.level in _TOLD)]
+    return String(data=json.dumps(everything, separators=(",", ":")))
 
 
 def grasps_message(frame: FrameScene, header: Header) -> PoseArray:
-    glasses = [frame.target] if frame.settings.target_id else frame.scene.glasses
+    glasses = [frame.target] if frame.scene.settings.target_id else frame.picks.glasses
     grasps = sorted((x for glass in glasses if glass for x in glass.grasps), key=lambda grasp: -grasp.quality)
     return PoseArray(header=header, poses=[pose_from_matrix(grasp.pose) for grasp in grasps])
 
@@ -67,18 +64,17 @@ def _colour(rgb: Any, alpha: float) -> ColorRGBA:
 
 
 def markers_message(frame: FrameScene, header: Header) -> MarkerArray:
-    """A marker that clears the last ones, then each glass's mesh, id and best grasp."""
+    """A marker that clears the last ones, then each glass's mesh, id, and best grasp or why it has none."""
     markers = [Marker(header=header, action=Marker.DELETEALL)]
-    for glass in frame.scene.glasses:
+    for glass in frame.picks.glasses:
         mesh = mesh_message(*glass.shape.mesh, header)
         mesh.ns, mesh.color = "shapes", _colour(colour_rgb(glass.id), 0.8 if glass.label else 0.35)
         above_m = glass.shape.centre_m + glass.shape.axis * (glass.shape.size_m[2] / 2 + _TEXT_M)
-        text = Marker(header=header, ns="ids", type=Marker.TEXT_VIEW_FACING, text=str(glass.id))
-        text.pose, text.scale.z, text.color = (
-            pose_from_matrix(pose_from(np.eye(3), above_m)),
-            _TEXT_M,
-            _colour([1] * 3, 1.0),
-        )
+        text = Marker(header=header, ns="ids", type=Marker.TEXT_VIEW_FACING)
+        text.text = f"{glass.id}\n{glass.no_grasp}".strip()
+        text.pose = pose_from_matrix(pose_from(np.eye(3), above_m))
+        text.scale.z = _TEXT_M
+        text.color = _colour([1] * 3, 1.0)
         own = [mesh, text]
         for grasp in glass.grasps[:1]:
             lines = Marker(header=header, ns="grasps", type=Marker.LINE_LIST)
@@ -93,7 +89,7 @@ def markers_message(frame: FrameScene, header: Header) -> MarkerArray:
 
 def overlay_message(frame: FrameScene, _: Header) -> Image:
     result, cam_from_world = frame.result, np.linalg.inv(frame.scene.world_from_cam)
-    glasses = [glass.moved(cam_from_world) for glass in frame.scene.glasses]
+    glasses = [glass.moved(cam_from_world) for glass in frame.picks.glasses]
     picture = objects_picture(result.view.intensity, result.rig.left, glasses, result.settings)
     return image_message(picture, frame.camera_header)
 
@@ -105,9 +101,11 @@ def support_message(frame: FrameScene, _: Header) -> Plane:
 
 
 def target_message(frame: FrameScene, _: Header) -> Mesh:
-    if not (target := frame.target):
-        return Mesh()
-    vertices_m, faces = target.shape.mesh
+    return shape_message(frame.target.shape) if frame.target else Mesh()
+
+
+def shape_message(shape: Shape) -> Mesh:
+    vertices_m, faces = shape.mesh
     triangles = [MeshTriangle(vertex_indices=face) for face in faces.astype(np.uint32)]
     return Mesh(vertices=point_messages(vertices_m), triangles=triangles)
 
@@ -135,11 +133,11 @@ def obstacles_message(frame: FrameScene, _: Header) -> PointCloud2:
     keep = np.isfinite(result.points_m[..., 2])
     if target and target.label:
         keep &= ~_pixels_of(target, frame)
-    shapes_m = [glass.shape.surface_m for glass in frame.scene.glasses if glass is not target]
+    shapes_m = [glass.shape.surface_m for glass in frame.picks.glasses if glass is not target]
     world_m = np.vstack([moved(result.points_m[keep], world_from_cam), *shapes_m])
     rgb = np.full(world_m.shape, _SHAPE_GREY, np.uint8)
     rgb[: np.count_nonzero(keep)] = result.overlay[keep]
-    wanted = np.isfinite(cropped(world_m, parse_box(frame.settings.world_workspace_m))[:, 2])
+    wanted = np.isfinite(cropped(world_m, parse_box(frame.scene.settings.world_workspace_m))[:, 2])
     if target:
         measured = slice(np.count_nonzero(keep))
         on_support = (
@@ -154,7 +152,7 @@ def detections_message(frame: FrameScene, header: Header) -> Any:
     from vision_msgs.msg import Detection3D, Detection3DArray, ObjectHypothesisWithPose
 
     detections = []
-    for glass in frame.scene.glasses:
+    for glass in frame.picks.glasses:
         shape, guess = glass.shape, ObjectHypothesisWithPose()
         guess.hypothesis.class_id = "glass"
         guess.hypothesis.score = glass.score

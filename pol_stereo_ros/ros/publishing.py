@@ -3,11 +3,11 @@
 Images and clouds have one thread and objects the other, so the depth does not wait for a shape fit either.
 """
 
+import importlib.util
 import threading
 import traceback
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,12 +15,12 @@ from std_msgs.msg import Header
 
 from ..base.errors import InputError
 from ..geometry.camera import Camera
-from ..objects.warming import warm_up
+from ..grasping.warming import warm_up
 from ..polarization.view import PolarizationView
 from ..stereo.result import StereoResult
 from .camera_node import CameraNode
 from .capture import Answer
-from .following import Follower
+from .following import Follower, unplaced
 from .object_messages import json_message, stamp_text
 from .outputs import FRAME_OBJECTS, IMAGES, POLARIZATION, RECTIFIED_INFO, STEREO, TRACKED, Outputs
 from .poses import TopicPoses, TransformPoses
@@ -77,6 +77,11 @@ class Publishing:
         world_frame = node.parameters.current.world_frame
         self._poses = TransformPoses(node, world_frame) if world_frame else TopicPoses(node)
         self._follow = Follower(self._poses)
+        self._planning_scene = None
+        if importlib.util.find_spec("moveit_msgs"):  # it has no wheel, so only a full ROS install has it
+            from .moveit import CollisionObjects
+
+            self._planning_scene = CollisionObjects(node)
         self._image_lane = _Lane(self._failed)
         self._object_lane = _Lane(self._failed)
 
@@ -84,7 +89,10 @@ class Publishing:
         return self._polarization.wanted() or self._info.wanted()
 
     def wants_result(self) -> bool:
-        return self._images.wanted() or self._frame_objects.wanted() or self._tracked.wanted()
+        return self._images.wanted() or self._frame_objects.wanted() or self._wants_tracked()
+
+    def _wants_tracked(self) -> bool:
+        return self._tracked.wanted() or bool(self._planning_scene and self._planning_scene.wanted())
 
     def poll(self) -> None:
         """Call now and then."""
@@ -110,26 +118,34 @@ class Publishing:
 
     def _publish_objects(self, result: StereoResult, header: Header, camera: Camera) -> None:
         self._frame_objects.publish(result, header)
-        if self._tracked.wanted():
-            self._tracked.publish(*self._follow(result, header, camera, self._node.parameters.current))
+        if self._wants_tracked():
+            tracked = self._follow(result, header, camera, self._node.parameters.current)
+            self._tracked.publish(*tracked)
+            if self._planning_scene:
+                self._planning_scene.publish(*tracked)
 
     def _publish_snapshot(
         self, result: StereoResult, header: Header, camera: Camera, answer: Answer, describe: bool
     ) -> None:
         try:
             # First, so that a refusal leaves the last snapshot whole. Only the objects need a pose.
-            tracked = None
-            with suppress(*(() if describe else (InputError,))):
-                tracked = self._follow(result, header, camera, self._node.parameters.current)
+            settings = self._node.parameters.current
+            try:
+                tracked = self._follow(result, header, camera, settings)
+            except InputError as error:
+                if describe:
+                    raise
+                tracked = unplaced(result, header, str(error))
+            if describe and settings.target_id > tracked[0].scene.last_id:
+                raise InputError(f"no glass has ever had the target_id {settings.target_id}: set it to an id, or to 0")
             self._snapshot_polarization.publish(result.view, header)
             self._snapshot.publish(result, header)
-            if tracked:
-                self._snapshot_tracked.publish(*tracked)
-            text = json_message(*tracked).data if tracked and describe else stamp_text(header)
+            self._snapshot_tracked.publish(*tracked)
+            text = json_message(*tracked).data if describe else stamp_text(header)
         except Exception as error:
             answer(False, _cause(error))
             raise
-        answer(True, text)
+        answer(True, text, tracked)
 
     def _failed(self, error: Exception) -> None:
         self._node.health.fail(_cause(error))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ..base.errors import InputError
 from ..base.options import option
+from ..grasping.settings import ViewSettings
 from ..io.recordings import BagSettings, PairingSettings
 from ..objects.settings import TrackingSettings
 from ..polarization.sensor import SensorSettings
@@ -41,8 +42,12 @@ class PairNodeSettings(CameraNodeSettings):
 
 
 @dataclass(frozen=True)
-class StereoNodeSettings(PairNodeSettings, StereoSettings, TrackingSettings):
-    pass
+class StereoNodeSettings(PairNodeSettings, StereoSettings, TrackingSettings, ViewSettings):
+    finger_joints: str = option(
+        "", "The gripper's joints in MoveIt's grasps, separated by commas; empty for no postures", live=True
+    )
+    finger_closed_position: float = option(0.0, "Of each of those joints, when the pads touch", live=True)
+    finger_open_position: float = option(0.0425, "Of each of those joints, at the widest opening", live=True)
 
 
 @dataclass(frozen=True)

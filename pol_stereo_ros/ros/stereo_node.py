@@ -1,5 +1,6 @@
 """Two raw polarization streams in; depth, masks and clouds out."""
 
+import importlib.util
 import time
 from datetime import datetime
 
@@ -33,6 +34,10 @@ class StereoNode(PairNode[StereoNodeSettings]):
         self._publishing = Publishing(self)
         self._capture = CaptureService(self, "~/capture")
         self._find = CaptureService(self, "~/find_objects")
+        if importlib.util.find_spec("grasping_msgs"):  # it has no wheel, so only a full ROS install has it
+            from .graspable_objects import GraspableObjectsServer
+
+            self._action = GraspableObjectsServer(self, self._find)
         self._services_with_frames = self._capture, self._find
         self.create_service(Trigger, "~/save_calibration", self._save_calibration)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -58,10 +63,16 @@ class StereoNode(PairNode[StereoNodeSettings]):
         for service in self._services_with_frames:
             if self._compiling:
                 service.restart_timeouts()
-            service.expire(self.parameters.current.capture_timeout_s, self.problem or "the network is too slow")
+            service.expire(self.parameters.current.capture_timeout_s, self.problem or self._why_late())
         if (ready := self._working and not self.silence) != self._said_ready:
             self._said_ready = ready
             self._ready.publish(Bool(data=ready))
+
+    def _why_late(self) -> str:
+        if self.stamp_age_s > self.parameters.current.capture_timeout_s / 2:
+            age = f"the frames arrive with stamps that are {self.stamp_age_s:.1f} s old"
+            return f"{age}: if the cameras' clock is behind, set restamp"
+        return "the network is too slow"
 
     def destroy_node(self) -> None:
         if self._publishing.close():

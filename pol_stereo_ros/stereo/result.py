@@ -11,10 +11,10 @@ from ..geometry.cloud import cropped, parse_box, points_from_depth
 from ..geometry.pair import RectifiedPair
 from ..geometry.plane import SurfacePlane
 from ..geometry.rig import StereoRig
+from ..grasping.drawing import objects_picture
+from ..grasping.picks import PairObjects
 from ..io.pictures import overlay_picture
 from ..network.output import Predictions
-from ..objects.drawing import objects_picture
-from ..objects.finding import GlassObjects
 from ..objects.sight import Sight
 from ..polarization.view import PolarizationView
 from ..runtime.replay import download
@@ -121,7 +121,7 @@ class StereoResult:
         return cropped(points_from_depth(self.depth_m, self.rig.left), parse_box(self.settings.workspace_m))
 
     @cached_property
-    def objects(self) -> GlassObjects:
+    def objects(self) -> PairObjects:
         """The separate glasses: their `labels` and `boxes`, their `support`, and `glasses` with shapes and grasps."""
         sight = Sight(
             self.rig,
@@ -134,8 +134,8 @@ class StereoResult:
             self.centre_offset_px,
             self.nearest_disparity_px,
             self.planes,
-        )
-        return GlassObjects(sight, self.settings)
+        ).without(self.view.saturated)
+        return PairObjects(sight, self.settings, self.settings)
 
     @cached_property
     def objects_overlay(self) -> np.ndarray:

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
+from ..grasping.description import describe_glass, describe_support
+from ..grasping.picks import PairObjects
 from ..io.calibration import write_camera
 from ..io.files import write_atomically, write_image
 from ..io.meshes import write_cloud, write_mesh
 from ..io.pictures import as_bytes, summary_sheet
-from ..objects.description import describe_glass, describe_support
-from ..objects.finding import GlassObjects
 from .result import StereoResult
 
 
@@ -16,7 +16,7 @@ def _write_json(path: Path, value: object) -> None:
     write_atomically(path, (json.dumps(value, indent=1) + "\n").encode())
 
 
-def _write_objects(folder: Path, objects: GlassObjects) -> None:
+def _write_objects(folder: Path, objects: PairObjects) -> None:
     entries = [describe_glass(glass) | {"mesh": f"object_{glass.label}.ply"} for glass in objects.glasses]
     for glass, entry in zip(objects.glasses, entries, strict=True):
         write_mesh(folder / entry["mesh"], *glass.shape.mesh)

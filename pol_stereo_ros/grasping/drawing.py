@@ -8,10 +8,12 @@ import numpy as np
 from ..geometry.camera import Camera
 from ..geometry.cloud import moved
 from ..io.pictures import grey_picture
-from .glass import Glass, Grasp
+from ..objects.glass import Glass, Grasp
 from .settings import GripperSettings
 
 GRASP_RGB = (60, 255, 60)
+_REASON_RGB = (255, 255, 120)
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
 _GOLDEN_TURN = 0.618
 _OPACITY = 0.6
 _SUBPIXEL_BITS = 3
@@ -55,7 +57,7 @@ def _paint(picture: np.ndarray, glass: Glass, camera: Camera) -> None:
 def objects_picture(
     intensity: np.ndarray, camera: Camera, glasses: list[Glass], gripper: GripperSettings
 ) -> np.ndarray:
-    """RGB [H, W, 3]: the view [H, W] under each whole shape, with its id and its best grasp, in the camera's frame."""
+    """RGB [H, W, 3]: the view [H, W] under each whole shape, with its id, and its best grasp or why it has none."""
     view = grey_picture(intensity)
     painted = view.copy()
     ahead = [glass for glass in glasses if glass.shape.mesh.vertices_m[:, 2].min() > 0]
@@ -64,7 +66,8 @@ def objects_picture(
     picture = cv2.addWeighted(painted, _OPACITY, view, 1 - _OPACITY, 0)
     for glass in ahead:
         x, y = (_fixed_point(glass.shape.centre_m, camera) >> _SUBPIXEL_BITS).tolist()
-        cv2.putText(picture, str(glass.id), (x - 5, y + 5), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255,) * 3, 1, cv2.LINE_AA)
+        cv2.putText(picture, str(glass.id), (x - 5, y + 5), _FONT, 0.5, (255,) * 3, 1, cv2.LINE_AA)
+        cv2.putText(picture, glass.no_grasp, (x - 30, y + 18), _FONT, 0.35, _REASON_RGB, 1, cv2.LINE_AA)
         for grasp in glass.grasps[:1]:
             lines = list(_fixed_point(gripper_lines_m(grasp, gripper), camera))
             for colour, width_px in (((0, 0, 0), 4), (GRASP_RGB, 2)):

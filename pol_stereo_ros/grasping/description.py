@@ -6,8 +6,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..geometry.plane import Plane
-from .glass import Glass, Grasp
-from .shapes import Revolution, Shape
+from ..geometry.poses import hand_eye_report
+from ..objects.glass import Glass, Grasp
+from ..objects.shapes import Revolution, Shape
+from .picks import Picks
 
 _DECIMALS = 5
 
@@ -24,6 +26,7 @@ def _grasp(grasp: Grasp) -> dict[str, Any]:
     return _pose(grasp.pose) | {
         "approach": plain(grasp.pose[:3, 2]),
         "closing": plain(grasp.pose[:3, 1]),
+        "retreat": plain(grasp.retreat),
         "opening_m": plain(grasp.opening_m),
         "width_m": plain(grasp.width_m),
         "quality": plain(grasp.quality),
@@ -50,8 +53,34 @@ def _shape(shape: Shape) -> dict[str, Any]:
 
 def describe_glass(glass: Glass) -> dict[str, Any]:
     grasps = [_grasp(grasp) for grasp in glass.grasps]
-    return {"id": glass.id, "label": glass.label, "score": plain(glass.score), **_shape(glass.shape), "grasps": grasps}
+    return {
+        "id": glass.id,
+        "label": glass.label,
+        "score": plain(glass.score),
+        **_shape(glass.shape),
+        "sigma_m": plain(np.sqrt(glass.own_covariance_m2.diagonal())),
+        "grasps": grasps,
+        "no_grasp": glass.no_grasp or None,
+    }
 
 
 def describe_support(support: Plane | None) -> dict[str, Any] | None:
     return {"normal": plain(support.normal), "offset_m": plain(support.offset_m)} if support else None
+
+
+def describe_picks(picks: Picks) -> dict[str, Any]:
+    """With each glass's mesh."""
+    hand_eye = picks.scene.hand_eye
+    objects = []
+    for glass in picks.glasses:
+        vertices_m, faces = glass.shape.mesh
+        objects.append(describe_glass(glass) | {"mesh": {"vertices_m": plain(vertices_m), "faces": faces.tolist()}})
+    return {
+        "clear": picks.clear,
+        "next_view": None if picks.next_view is None else _pose(picks.next_view),
+        "poses_checked": hand_eye.checked,
+        "hand_eye": hand_eye_report(hand_eye.correction, hand_eye.sigma_deg) if hand_eye.corrects else None,
+        "warnings": picks.warnings,
+        "support": describe_support(picks.scene.support),
+        "objects": objects,
+    }

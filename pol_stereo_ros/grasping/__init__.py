@@ -1,0 +1,1 @@
+"""Grasps, their order, and where to look next."""

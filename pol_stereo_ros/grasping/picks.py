@@ -1,0 +1,153 @@
+"""A scene to what an arm should do next: which glass to take and how, where to look, or that all is done."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..geometry.cloud import in_box, parse_box
+from ..objects.finding import GlassObjects
+from ..objects.glass import Glass
+from ..objects.scene import Scene, SceneFusion
+from ..objects.settings import ObjectSettings
+from ..objects.sight import Sight
+from .collision import around, obstacles_of
+from .grasps import NoGrasp, Plan, plan_grasps
+from .gripper import gripper_for
+from .hiding_places import hiding_places_m
+from .next_view import Interest, allowed_views, best_view, visible
+from .settings import GripperSettings, ViewSettings
+
+_POINTS_A_GLASS = 8
+_MOST_HIDING_PLACES = 48
+_GRASPED_WEIGHT = 0.3  # of a glass that has a grasp, beside one that has none
+_HEADROOM_M = np.array([0.08, 0.16])  # above a glass, where a gripper will pass
+_CLOSE_UPS = 2
+_SETTLED_POSE_M = 0.0015
+
+
+def _some(points_m: np.ndarray, most: int) -> np.ndarray:
+    return points_m[np.linspace(0, len(points_m) - 1, min(len(points_m), most)).astype(int)]
+
+
+def _interest(parts: list[tuple[np.ndarray, float, int]]) -> Interest:
+    """From groups of points [N, 3], each with its whole weight and its owner."""
+    counts = [len(points_m) for points_m, _, _ in parts]
+    return Interest(
+        np.vstack([points_m for points_m, _, _ in parts]),
+        np.repeat([weight / max(len(points_m), 1) for points_m, weight, _ in parts], counts),
+        np.repeat([owner for _, _, owner in parts], counts),
+    )
+
+
+class Picks:
+    """All is in the scene's fixed frame. Each part is worked out on first use, which must come before the next view."""
+
+    def __init__(self, scene: Scene, gripper: GripperSettings, views: ViewSettings | None = None) -> None:
+        self.scene = scene
+        self._gripper = gripper_for(gripper)
+        self._views = views or ViewSettings()
+        self._workspace_m = parse_box(scene.settings.world_workspace_m)
+        self._inside = [i for i, glass in enumerate(scene.glasses) if in_box(glass.shape.centre_m, self._workspace_m)]
+        centres_m = [scene.glasses[i].shape.centre_m for i in self._inside]
+        self._middle_m = np.mean(centres_m, axis=0) if centres_m else scene.occupancy.box_m.mean(1)
+        self._pose_covariance_m2 = scene.hand_eye.covariance_at_m2(self._middle_m, scene.world_from_cam)
+        self._obstacles = obstacles_of(scene, self._pose_covariance_m2)
+
+    @cached_property
+    def _plans(self) -> dict[int, Plan]:
+        """By the glass's place in the scene's list, with the best grasp first."""
+        if self.scene.pose_mistake:
+            return dict.fromkeys(self._inside, Plan((), NoGrasp.POSES.value))
+        plans = {}
+        for i in self._inside:
+            obstacles = around(self._obstacles, i, self._gripper.radius_m)
+            plans[i] = plan_grasps(
+                self.scene.glasses[i], self.scene, obstacles, self._gripper, self._pose_covariance_m2
+            )
+        return dict(sorted(plans.items(), key=lambda item: -item[1].grasps[0].quality if item[1].grasps else 0))
+
+    @cached_property
+    def glasses(self) -> list[Glass]:
+        """Those in the workspace, with the best grasp first."""
+        glasses = self.scene.glasses
+        return [replace(glasses[i], grasps=plan.grasps, no_grasp=plan.no_grasp) for i, plan in self._plans.items()]
+
+    @cached_property
+    def _hiding_places_m(self) -> np.ndarray:
+        return _some(hiding_places_m(self.scene), _MOST_HIDING_PLACES) if self.scene.support else np.zeros((0, 3))
+
+    @cached_property
+    def _allowed_views(self) -> np.ndarray:
+        """[V, 4, 4]: of everything, and close-ups of a few glasses that have no grasp."""
+        if not self.scene.places or self.scene.pose_mistake:
+            return np.zeros((0, 4, 4))
+        waiting = [glass.shape.centre_m for glass in self.glasses if not glass.grasps]
+        middle_m = self._middle_m
+        if not self._inside and len(self._hiding_places_m):
+            middle_m = (self._hiding_places_m.min(0) + self._hiding_places_m.max(0)) / 2
+        return allowed_views(self.scene, [middle_m, *waiting[:_CLOSE_UPS]], self._views)
+
+    @cached_property
+    def _holds_workspace(self) -> bool:
+        held_m = self.scene.occupancy.box_m
+        return not self.scene.settings.world_workspace_m or bool(in_box(self._workspace_m.T, held_m).all())
+
+    @cached_property
+    def clear(self) -> bool:
+        """No glass is left, and no place is unseen that could hide one and that an allowed view could show."""
+        if self._inside or self.scene.pose_mistake or not (self.scene.support and self._holds_workspace):
+            return False
+        poses = np.concatenate([self.scene.world_from_cam[None], self._allowed_views])
+        interest = _interest([(self._hiding_places_m, 1, -1)])
+        return not visible(self.scene, self._obstacles, poses, interest).any()
+
+    @cached_property
+    def next_view(self) -> np.ndarray | None:
+        """[4, 4]: a pose to look from after the best grasp, if there is one, has been taken."""
+        if self.clear or not len(self._allowed_views):
+            return None
+        parts = [(self._hiding_places_m, 1.0 if len(self._plans) < 2 else _GRASPED_WEIGHT, -1)]
+        for rank, (i, plan) in enumerate(self._plans.items()):
+            shape = self.scene.glasses[i].shape
+            weight = _GRASPED_WEIGHT**2 if rank == 0 and plan.grasps else _GRASPED_WEIGHT if plan.grasps else 1
+            top_m = shape.centre_m + self.scene.up * ((shape.surface_m - shape.centre_m) @ self.scene.up).max()
+            parts.append((_some(shape.surface_m[::7], _POINTS_A_GLASS), weight, i))
+            parts.append((top_m + _HEADROOM_M[:, None] * self.scene.up, weight / 2, i))
+            parts.append((_some(plan.unseen_m, _POINTS_A_GLASS), weight, -1))
+        unsettled = not self.scene.hand_eye.checked or np.trace(self._pose_covariance_m2) > _SETTLED_POSE_M**2
+        return best_view(self.scene, self._obstacles, self._allowed_views, _interest(parts), bool(unsettled))
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        scene = self.scene
+        found = []
+        angle_deg = np.degrees(np.arccos(min((np.trace(scene.hand_eye.correction[:3, :3]) - 1) / 2, 1)))
+        if scene.pose_mistake:
+            found.append(f"the poses cannot be used, so there are no grasps: {scene.pose_mistake}")
+        elif scene.places and not scene.hand_eye.checked and scene.hand_eye.covariance.any():
+            found.append("two views disagree about a glass: it has moved, or the hand-eye calibration is off")
+        elif scene.places and not scene.hand_eye.checked and self._inside:
+            found.append("the poses are unchecked until a second place agrees: look from next_view before you pick")
+        elif scene.hand_eye.corrects:
+            found.append(f"the hand-eye calibration is off by {angle_deg:.2f} degrees, and is corrected here")
+        if (target := scene.settings.target_id) and all(glass.id != target for glass in self.glasses):
+            found.append(f"no glass has the target_id {target} now")
+        if not scene.support:
+            found.append("no table is in view")
+        if not self._holds_workspace:
+            found.append("world_workspace_m is too large to be seen clear: keep it within about a metre")
+        return found
+
+
+class PairObjects(GlassObjects):
+    """The glasses of one pair alone, with their grasps."""
+
+    def __init__(self, sight: Sight, settings: ObjectSettings, gripper: GripperSettings) -> None:
+        super().__init__(sight, settings)
+        self.gripper = gripper
+
+    @cached_property
+    def glasses(self) -> list[Glass]:
+        """In the order of their labels, which are their ids."""
+        return sorted(Picks(SceneFusion().update(self, 0), self.gripper).glasses, key=lambda glass: glass.label)

@@ -1,0 +1,170 @@
+"""All that the views so far say of the workspace: its glasses, its free space, and the error of the poses."""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from ..geometry.camera import Camera
+from ..geometry.cloud import in_box, moved, parse_box, parse_boxes
+from ..geometry.plane import Plane
+from ..geometry.poses import MISTAKES
+from .finding import GlassObjects
+from .glass import Glass
+from .hand_eye import UNCHECKED, HandEye, HandEyeEstimator, matched_despite_offset
+from .occupancy import Occupancy, fits_in_grid
+from .settings import TrackingSettings
+from .support import UP_IN_CAMERA
+from .tracking import Tracker
+
+_GRIPPER_ROOM_M = 0.23  # of the grid, around the glasses
+_FOCUS_M = 0.3  # each way from the middle of the glasses, beyond which the grid does not follow them
+_EMPTY_FOCUS_M = 0.15
+_MOST_PLACES = 12
+_SAME_PLACE_M = 0.05
+_GRID_SHIFT_M = 0.003  # a new hand-eye correction that moves the glasses by more outdates the grid
+_FARTHEST_POSE_M = 100.0  # from the frame's origin; no arm reaches that far
+_LEVEL_COSINE = np.cos(np.radians(10))
+_TILTED_COSINE = np.cos(np.radians(25))
+
+
+class Scene(NamedTuple):
+    """One instant, in the fixed frame. Its occupancy changes with the next view."""
+
+    glasses: list[Glass]  # with those outside the workspace, because a gripper can strike them too
+    support: Plane | None
+    occupancy: Occupancy
+    camera: Camera
+    world_from_cam: np.ndarray  # [4, 4], with the hand-eye correction
+    places: list[np.ndarray]  # poses [4, 4] that the camera has looked from, the first first; none without poses
+    hand_eye: HandEye
+    pose_mistake: str  # what seems to be wrong with the poses, if anything
+    settings: TrackingSettings
+    last_id: int  # that any glass has had
+
+    @property
+    def up(self) -> np.ndarray:
+        if self.support:
+            return self.support.normal
+        return np.array([0, 0, 1.0]) if self.places else UP_IN_CAMERA
+
+
+def unplaced_scene(camera: Camera, cause: str) -> Scene:
+    """For a pair whose pose is missing: nothing is known, and nothing is clear."""
+    return Scene([], None, Occupancy(), camera, np.eye(4), [], UNCHECKED, cause, TrackingSettings(), 0)
+
+
+def _pose_mistake(given: np.ndarray, support_cam: Plane | None) -> str:
+    """What one view can tell: in ROS, lengths are in metres and a fixed frame's z is up."""
+    if (distance := np.linalg.norm(given[:3, 3])) > _FARTHEST_POSE_M:
+        return f"they put the camera {distance:.0f} m from their origin, so they seem to be in millimetres, not metres"
+    if support_cam is None or given[2, :3] @ support_cam.normal > _TILTED_COSINE:
+        return ""
+    rises = {text: undo(given)[2, :3] @ support_cam.normal for text, undo in MISTAKES.items()}
+    likeliest = max(rises, key=rises.__getitem__)
+    return f"the table is not level in them, as if {likeliest}" if rises[likeliest] > _LEVEL_COSINE else ""
+
+
+class SceneFusion:
+    """Use one from one thread at a time."""
+
+    def __init__(self) -> None:
+        self._tracker = Tracker()
+        self._time_s = -np.inf
+        self._hand_eye = HandEyeEstimator()
+        self._places: deque[np.ndarray] = deque()  # as they were given
+        self._forget_space()
+
+    def _forget_space(self) -> None:
+        self._tracker.tracks = []
+        self._occupancy = Occupancy()
+        self._support: Plane | None = None
+
+    def forget(self) -> None:
+        """Call when the fixed frame changes. Ids are not used again."""
+        self._forget_space()
+        self._hand_eye = HandEyeEstimator()
+        self._places.clear()
+
+    def update(
+        self,
+        objects: GlassObjects,
+        time_s: float,
+        given: np.ndarray | None = None,
+        settings: TrackingSettings | None = None,
+    ) -> Scene:
+        """Take in one pair. Without a `given` world_from_cam [4, 4], the camera's frame counts as the fixed one."""
+        settings = settings or TrackingSettings()
+        if time_s < self._time_s:  # a recording started again
+            self.forget()
+        self._time_s = time_s
+        pose = np.eye(4) if given is None else self._corrected(given, objects)
+        self._tracker.update(objects, pose, time_s, settings.object_memory_s)
+        glasses = [track.glass for track in self._tracker.present]
+        if given is not None:
+            self._note_place(given, glasses, objects)
+        self._support = objects.support.moved(pose) if objects.support else self._support
+        self._occupancy.unblock()
+        self._occupancy.cover(self._wanted_box_m(glasses, objects, pose, parse_box(settings.world_workspace_m)))
+        self._occupancy.integrate(objects, [glass.shape for glass in glasses if glass.trusted], pose, time_s)
+        declared_m = parse_boxes(settings.free_boxes_m, ""), parse_boxes(settings.fixture_boxes_m, "")
+        self._occupancy.declare(*declared_m, settings.free_space_memory_s)
+        self._occupancy.block(self._tracker.strays_m)
+        hand_eye = self._hand_eye.estimate
+        return Scene(
+            glasses,
+            self._support,
+            self._occupancy,
+            objects.sight.rig.left,
+            pose,
+            [place @ hand_eye.correction for place in self._places],
+            hand_eye,
+            "" if given is None or hand_eye.checked else _pose_mistake(given, objects.support),
+            settings,
+            self._tracker.last_id,
+        )
+
+    def _corrected(self, given: np.ndarray, objects: GlassObjects) -> np.ndarray:
+        """The pose, after this view has had its say about the hand-eye error."""
+        before = self._hand_eye.estimate.correction
+        seen_cam = {seen.label: seen.glass for seen in objects.observations}
+        seen = [glass.moved(given @ before) for glass in seen_cam.values()]
+        matches = matched_despite_offset([track.glass for track in self._tracker.present], seen)
+        if not sum(self._hand_eye.add(known.id, given, seen_cam[new.label]) for known, new in matches):
+            return given @ before
+        self._hand_eye.solve()
+        after = self._hand_eye.estimate.correction
+        if not np.array_equal(before, after):
+            change = np.linalg.inv(before) @ after
+            for track in self._tracker.tracks:
+                track.correct_poses(change)
+            centres_m = np.array([glass.shape.centre_m for glass in seen_cam.values()])
+            if np.linalg.norm(moved(centres_m, change) - centres_m, axis=1).max() > _GRID_SHIFT_M:
+                self._occupancy = Occupancy()
+        return given @ after
+
+    def _note_place(self, given: np.ndarray, glasses: list[Glass], objects: GlassObjects) -> None:
+        for glass in glasses:
+            if glass.label and (seen := objects.observations[glass.label - 1].glass).trusted:
+                self._hand_eye.add_first(glass.id, given, seen)
+        if all(np.linalg.norm(place[:3, 3] - given[:3, 3]) > _SAME_PLACE_M for place in list(self._places)[-1:]):
+            self._places.append(given)
+        if len(self._places) > _MOST_PLACES:
+            del self._places[1]
+
+    @staticmethod
+    def _wanted_box_m(
+        glasses: list[Glass], objects: GlassObjects, world_from_cam: np.ndarray, workspace_m: np.ndarray
+    ) -> np.ndarray:
+        """[3, 2]: the workspace if the grid can hold it, or else the glasses, with room for a gripper."""
+        room_m = np.array([-_GRIPPER_ROOM_M, _GRIPPER_ROOM_M])
+        if fits_in_grid(workspace_m + room_m):
+            return workspace_m + room_m
+        shapes = [x.shape for x in glasses if x.in_view and in_box(x.shape.centre_m, workspace_m)]
+        if not shapes:
+            depth_m = objects.sight.rig.depth_m(max(np.median(objects.sight.guessed_disparity_px[::8, ::8]), 1))
+            middle_m = moved(np.array([0, 0, depth_m]), world_from_cam)
+            return middle_m[:, None] + room_m + [-_EMPTY_FOCUS_M, _EMPTY_FOCUS_M]
+        middle_m = np.median([shape.centre_m for shape in shapes], axis=0)
+        points_m = np.vstack([shape.surface_m[::8] for shape in shapes]).clip(middle_m - _FOCUS_M, middle_m + _FOCUS_M)
+        return np.stack([points_m.min(0), points_m.max(0)], 1) + room_m
