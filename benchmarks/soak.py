@@ -20,7 +20,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from pol_stereo_ros.base.assets import bundled_sample
-from pol_stereo_ros.calibration.rotation import AXES
+from pol_stereo_ros.calibration.measurement import AXES
 from pol_stereo_ros.evaluation.frames import full_size_pair
 from pol_stereo_ros.io.buffers import encode_image, stamp_ns
 from pol_stereo_ros.io.files import read_image

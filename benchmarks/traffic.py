@@ -83,7 +83,7 @@ def traffic(backend: str) -> dict[str, float]:
         pipeline = StereoPipeline(settings, with_guidance(load_model("")).eval())
         for _ in range(2):  # the first pair builds
             with _Counter() as counter:
-                pipeline.matching.on_device(pipeline.rectify(frames[0], frames[1], cameras), settings)
+                pipeline.matching.on_device(pipeline.rectification.unchecked(frames[0], frames[1], cameras), settings)
     return {"kernels": counter.kernels, "traffic_gb": round(counter.traffic_bytes / 1e9, 2)}
 
 

@@ -54,7 +54,9 @@ def test_nothing_waits_for_the_gpu_before_the_download(sample):
     expected_px = pipeline(*sample.frames, sample.cameras).guessed_disparity_px
     torch.cuda.set_sync_debug_mode("error")
     try:
-        judged, _ = pipeline.matching.on_device(pipeline.rectify(*sample.frames, sample.cameras), pipeline.settings)
+        judged, _ = pipeline.matching.on_device(
+            pipeline.rectification.unchecked(*sample.frames, sample.cameras), pipeline.settings
+        )
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert np.allclose(judged.guessed_disparity_px.cpu(), expected_px, atol=0.01)

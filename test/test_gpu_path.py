@@ -153,8 +153,8 @@ def overflowing(forward):
 def test_a_front_end_engine_that_is_wrong_is_not_used(tensorrt):
     tensorrt.TensorRtRunner = lambda graph, _: lambda *inputs: graph.module(inputs[0] / 2, *inputs[1:])
     pipeline = StereoPipeline(SMALL)
-    found = pipeline.rectify(*WALL)
-    expected = StereoPipeline(replace(SMALL, backend="torch")).rectify(*WALL)
+    found = pipeline.rectification.unchecked(*WALL)
+    expected = StereoPipeline(replace(SMALL, backend="torch")).rectification.unchecked(*WALL)
     assert torch.allclose(found.left.stokes, expected.left.stokes, atol=1e-4)
     assert "of its left_stokes differs from PyTorch's" in pipeline.matching.executor.notes[0]
 

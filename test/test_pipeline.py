@@ -34,7 +34,22 @@ def test_a_knocked_rig_gives_its_depth_and_the_next_call_starts_afresh(pipeline,
     assert "the rig has moved" in describe(result.findings, Level.WARNING)
     with pytest.raises(InputError, match="swapped"):
         pipeline(*sample.frames[::-1], sample.cameras)
-    assert pipeline.mended_cameras is None
+    assert pipeline.rectification.corrected_cameras is None
+
+
+def test_a_camera_that_is_upside_down_gives_an_error_and_no_depth(pipeline, sample):
+    result = pipeline(sample.frames[0], knocked(sample.frames[1], sample.cameras[1], (0, 0, 180)), sample.cameras)
+    assert "of the pixels have a depth" in describe(result.findings, Level.ERROR)
+    assert np.isfinite(result.depth_m).mean() < 0.005
+
+
+def test_the_rectified_pair_is_handed_out_even_if_it_is_refused(pipeline, sample):
+    pairs = []
+    result = pipeline(*sample.frames, sample.cameras, on_pair=pairs.append)
+    with pytest.raises(InputError, match="swapped"):
+        pipeline(*sample.frames[::-1], sample.cameras, on_pair=pairs.append)
+    assert torch.equal(pairs[0].left.stokes, result.pair.left.stokes)
+    assert torch.allclose(pairs[1].left.stokes, result.pair.right.stokes)
 
 
 def test_pixels_outside_the_right_image_have_no_depth(pipeline):
@@ -91,7 +106,8 @@ def test_a_blind_camera_invents_no_depth(pipeline, level, noise, both):
 
 def test_random_dots_are_not_taken_for_a_lens_cap(pipeline):
     dots = np.random.default_rng(0).integers(40, 200, (128, 300), np.uint8).repeat(2, 0).repeat(2, 1)
-    depth_m = pipeline.match(pipeline.rectify(dots[:, :512], dots[:, 40:552], cameras())).depth_m
+    pair = pipeline.rectification.unchecked(dots[:, :512], dots[:, 40:552], cameras())
+    depth_m = pipeline.matching(pair, pipeline.settings).depth_m
     assert np.nanmedian(depth_m) == pytest.approx(0.9, rel=0.005)
 
 
@@ -122,10 +138,10 @@ def test_without_polarization_it_is_plain_stereo():
 
 def test_settings_change_wholly_or_not_at_all(sample):
     pipeline = StereoPipeline(StereoSettings(backend="torch", working_size="256x192"))
-    before = pipeline.rectify(*sample.frames, sample.cameras).left.stokes
+    before = pipeline.rectification.unchecked(*sample.frames, sample.cameras).left.stokes
     mirrored = replace(pipeline.settings, clockwise=True)
     with pytest.raises(InputError, match="does not exist"):
         pipeline.configure(replace(mirrored, weights="missing.safetensors"))
-    assert torch.equal(pipeline.rectify(*sample.frames, sample.cameras).left.stokes, before)
+    assert torch.equal(pipeline.rectification.unchecked(*sample.frames, sample.cameras).left.stokes, before)
     pipeline.configure(mirrored)
-    assert torch.allclose(pipeline.rectify(*sample.frames, sample.cameras).left.stokes[2], -before[2])
+    assert torch.allclose(pipeline.rectification.unchecked(*sample.frames, sample.cameras).left.stokes[2], -before[2])

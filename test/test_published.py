@@ -93,7 +93,7 @@ def test_openvino_runs_them_as_pytorch_does(path, sample):
     def matches_px(backend):
         # Before the filters: planes through made-up weights' matches are a matter of chance.
         pipeline = StereoPipeline(StereoSettings(weights=str(path), backend=backend, working_size="150x150"))
-        pair = pipeline.rectify(*sample.frames, sample.cameras)
+        pair = pipeline.rectification.unchecked(*sample.frames, sample.cameras)
         return pipeline.matching.executor(pair.left.stokes[None], pair.right.stokes[None], RIG).match_px.numpy()
 
     assert np.percentile(np.abs(matches_px("openvino") - matches_px("torch")), 99) < 0.05

@@ -12,7 +12,6 @@ import yaml
 from scipy.spatial.transform import Rotation
 
 from ..base.errors import InputError
-from ..base.options import parse_size
 from ..diagnostics.findings import SIDES, Finding, Level, RigError, WithheldPairError
 from ..diagnostics.registry import check_raw_frames
 from ..diagnostics.sensor_setup import SensorSetup, work_out_sensor
@@ -25,8 +24,8 @@ from ..polarization.frames import standard_frame
 from ..polarization.sensor import SensorSettings
 from ..polarization.stokes import default_device
 from ..settings import StereoSettings
-from ..stereo.frontend import Frontend, frame_size_px
-from ..stereo.watched_rig import WatchedRig
+from ..stereo.frontend import check_frames, frame_size_px
+from ..stereo.rectification import Rectification
 from .flags import add_flags, from_flags
 from .inputs import add_input_flags, bag_cameras, file_cameras, file_frames
 
@@ -79,23 +78,23 @@ def _check_rig(
     if cameras is None:
         missing = Finding("calibration", Level.UNKNOWN, "there is none: give --left-info and --right-info")
         return [*check_raw_frames(pairs[0], sensor), missing], None
-    limit_px = parse_size(StereoSettings.working_size, "working_size")
     try:
-        watched = WatchedRig(Frontend(cameras, frame_size_px(*pairs[0]), sensor, limit_px, default_device()))
+        check_frames(pairs[0][0], pairs[0][1], cameras, sensor)
     except InputError as error:
         return [*check_raw_frames(pairs[0], sensor), Finding("calibration", Level.ERROR, str(error))], None
+    rectification = Rectification(StereoSettings(**asdict(sensor)), default_device(), consecutive=True)
     faults: dict[str, Finding] = {}
-    for pair in pairs:
+    for left, right in pairs:
         with suppress(RigError, WithheldPairError):
-            watched.checked(pair)
-        faults |= {x.name: x for x in watched.monitor.findings if x.level is Level.ERROR}
+            rectification(left, right, cameras)
+        faults |= {x.name: x for x in rectification.findings if x.level is Level.ERROR}
     baseline_mm = 1000 * cameras[1].baseline_m
     text = f"it fits the frames' size; measure that the cameras are {baseline_mm:.1f} mm apart, as it says"
-    findings = {x.name: x for x in watched.monitor.findings} | faults
+    findings = {x.name: x for x in rectification.findings} | faults
     findings["calibration"] = Finding("calibration", Level.OK, text, {"baseline_mm": baseline_mm})
     if not {"order", "alignment"} & findings.keys():
-        findings["alignment"] = Finding("alignment", Level.UNKNOWN, "mend the frames first")
-    return list(findings.values()), None if faults else watched.mended_cameras
+        findings["alignment"] = Finding("alignment", Level.UNKNOWN, "set the frames right first")
+    return list(findings.values()), None if faults else rectification.corrected_cameras or cameras
 
 
 def _transform_command(cameras: Cameras) -> str:
@@ -103,7 +102,7 @@ def _transform_command(cameras: Cameras) -> str:
     quaternion = " ".join(f"--q{axis} {x:.8f}" for axis, x in zip("xyzw", raw_from_rectified.as_quat(), strict=True))
     angle_deg = np.degrees(raw_from_rectified.magnitude())
     return (
-        f"The outputs' frame is turned {angle_deg:.2f} degrees from the left camera's. "
+        f"The outputs' frame is rotated {angle_deg:.2f} degrees from the left camera's. "
         "With a hand-eye result for the raw image, publish this too:\n"
         f"  ros2 run tf2_ros static_transform_publisher {quaternion} "
         "--frame-id left_raw_optical_frame --child-frame-id left_optical_frame"
@@ -138,16 +137,16 @@ def run(arguments: Namespace) -> None:
         frame_size_px(pairs[0][0], frame)
     offsets_px = [camera.roi_px[:2] for camera in cameras] if cameras else [(0, 0)] * 2
     setup = work_out_sensor(pairs, offsets_px, given)
-    of_rig, mended = _check_rig(pairs, cameras, setup.settings)
+    of_rig, corrected = _check_rig(pairs, cameras, setup.settings)
     frozen = any(finding.name.endswith(" camera") for finding in of_rig)
     findings = [*setup.findings, *of_rig, *([] if frozen else [_liveness(pairs)])]
     print("\n".join(f"{finding.level.value:8}{finding}" for finding in findings))
-    if mended:
-        print(f"\n{_transform_command(mended)}")
+    if corrected:
+        print(f"\n{_transform_command(corrected)}")
     if arguments.out:
-        names = _write(arguments.out, setup, mended, from_flags(arguments, BagSettings))
+        names = _write(arguments.out, setup, corrected, from_flags(arguments, BagSettings))
         print(f"\nWrote {', '.join(names)} to {arguments.out}. Launch with params_file:={arguments.out / _PARAMETERS}")
     else:
-        print("\nGive --out FOLDER for a parameter file, a picture of the sheet, and the calibration as mended.")
+        print("\nGive --out FOLDER for a parameter file, a picture of the sheet, and the corrected calibration.")
     if any(finding.level in (Level.WARNING, Level.ERROR) for finding in findings):
         sys.exit(1)

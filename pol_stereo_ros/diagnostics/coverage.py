@@ -18,5 +18,5 @@ def check_coverage(disparity_px: np.ndarray, narrowed: bool, broken_share: float
         return Finding("depth", Level.ERROR, f"only {text}, because {cause}", values)
     if narrowed:
         return Finding("depth", Level.WARNING, f"only {text} between min_depth_m and max_depth_m", values)
-    advice = "see that both cameras show the same lit scene, in focus, and that the calibration is theirs"
+    advice = "see that both cameras show the same lit scene, in focus and the same way up, with their own calibration"
     return Finding("depth", Level.ERROR, f"only {text}: {advice}", values)

@@ -12,6 +12,7 @@ from .levels import is_blank, sample
 _REMEMBERED_PAIRS = 3
 _SHIFT_PX = 4  # a whole period of every mosaic
 _LOPSIDED = 1.6
+_NOISE_PEAK = 9.0  # times the usual noise, which leaves room for the stronger noise of bright parts
 
 
 def _rows(frame: np.ndarray) -> np.ndarray:
@@ -20,8 +21,15 @@ def _rows(frame: np.ndarray) -> np.ndarray:
     return cv2.blur(rows.astype(np.float32), (2 * _SHIFT_PX, 1))
 
 
+def _differ_by_noise_alone(left: np.ndarray, right: np.ndarray) -> bool:
+    """Whether no stretch of any row differs by more than noise does, as under another gain or at another depth."""
+    difference = left - right
+    noise = np.median(np.abs(difference - np.roll(difference, 2 * _SHIFT_PX, axis=1)))
+    return bool(np.abs(difference).max() <= _NOISE_PEAK * noise + 1)
+
+
 def check_two_cameras(frames: Sequence[np.ndarray]) -> Finding:
-    """Two cameras never line up pixel for pixel. Two frames of one camera do, even if their noise differs."""
+    """Two frames of one camera line up everywhere, even if their noise differs. Two cameras do so at one depth."""
     if any(map(is_blank, frames)):
         return Finding("cameras", Level.UNKNOWN, "a frame is blank")
     left, right = map(_rows, frames)
@@ -31,8 +39,9 @@ def check_two_cameras(frames: Sequence[np.ndarray]) -> Finding:
         for shift in (0, -_SHIFT_PX, _SHIFT_PX)
     )
     # A far scene lines up nearly as well, but always better to one side than to the other.
-    if in_place < 0.5 * min(shifted) and max(shifted) - min(shifted) < 0.1 * (min(shifted) - in_place):
-        text = "both images come from one camera: give left and right their own topics or files"
+    lined_up = in_place < 0.5 * min(shifted) and max(shifted) - min(shifted) < 0.1 * (min(shifted) - in_place)
+    if lined_up and _differ_by_noise_alone(left, right):
+        text = "both images are the same, as if from one camera: give left and right their own topics or files"
         return Finding("cameras", Level.ERROR, text)
     return Finding("cameras", Level.OK, "the images come from two cameras")
 

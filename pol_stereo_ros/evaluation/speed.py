@@ -43,7 +43,7 @@ def _whole(pipeline: StereoPipeline) -> Callable[[], object]:
 
 def _stages(pipeline: StereoPipeline) -> dict[str, Callable[[], object]]:
     (left, right), cameras = full_size_pair()
-    pair = pipeline.rectify(left, right, cameras)
+    pair = pipeline.rectification.unchecked(left, right, cameras)
     rig = torch.tensor([[0, 500, 0, pair.rig.focal_px]], device=pipeline.matching.executor.device)
 
     def frame() -> object:
@@ -51,9 +51,9 @@ def _stages(pipeline: StereoPipeline) -> dict[str, Callable[[], object]]:
         return view.dolp, view.aolp_rad
 
     return {
-        "front_end": partial(pipeline.rectify, left, right, cameras),
+        "front_end": partial(pipeline.rectification.unchecked, left, right, cameras),
         "network": partial(pipeline.matching.executor, pair.left.stokes[None], pair.right.stokes[None], rig),
-        "network_and_filters": partial(pipeline.match, pair),
+        "network_and_filters": partial(pipeline.matching, pair, pipeline.settings),
         "stokes_frame": frame,
     }
 

@@ -64,6 +64,13 @@ class Rectifier:
         # Where to sample, [1, H, W, 2], and the cosine and sine [2, H, W] by which S1 and S2 turn.
         self.tables = grid[None].to(device), torch.stack([torch.cos(2 * turn_rad), torch.sin(2 * turn_rad)])
 
+    def recalibrate(self, source: Camera, target: Camera) -> None:
+        """The tables are overwritten in place, because a recorded CUDA graph holds their addresses."""
+        other = Rectifier(source, target, self.covered.device)
+        self.covered = other.covered
+        for table, new in zip(self.tables, other.tables, strict=True):
+            table.copy_(new)
+
     def __call__(self, image: StokesImage) -> StokesImage:
         if not image.stokes.is_cpu:
             return remap(image, *self.tables)

@@ -63,7 +63,8 @@ class StereoViewsReader:
         stored = read_view(folder)
         pipeline = self._pipeline(stored.sensor)
         # The poses are of the calibrated frame, so the pipeline must not mend the rectification.
-        result = pipeline.match(pipeline.rectify(*stored.frames, stored.cameras))
+        pair = pipeline.rectification.unchecked(*stored.frames, stored.cameras)
+        result = pipeline.matching(pair, pipeline.settings)
         rig = result.rig
         views = []
         for side, (camera, image) in enumerate(zip((rig.left, rig.right), result.pair.images, strict=True)):

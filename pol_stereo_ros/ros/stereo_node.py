@@ -3,6 +3,7 @@
 import importlib.util
 import time
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 from platformdirs import user_data_path
@@ -17,6 +18,7 @@ from ..io.calibration import write_camera
 from ..io.recordings import Cameras
 from ..pipeline import StereoPipeline
 from ..polarization.view import PolarizationView
+from ..stereo.result import StereoResult
 from .capture import CaptureService
 from .pair_node import PairNode
 from .publishing import Publishing
@@ -48,7 +50,7 @@ class StereoNode(PairNode[StereoNodeSettings]):
         self._working = False  # the last pair was in order, and so was the last result
         self._compiling = False
         self._compiled_size_px = (0, 0)
-        self._mended: Cameras | None = None
+        self._corrected: Cameras | None = None
         self._first_frame_s = 0.0
         self.health.set("start", [_STARTING])
         self._report_runtime()
@@ -94,26 +96,24 @@ class StereoNode(PairNode[StereoNodeSettings]):
             raise
         finally:
             self._compiling = False
-            self._mended = self._pipeline.mended_cameras
-            self.health.set("rig", self._pipeline.findings)
+            self._corrected = self._pipeline.rectification.corrected_cameras
+            self.health.set("rig", self._pipeline.rectification.findings)
             self._report_runtime()
 
     def _process(self, frames: list[np.ndarray], header: Header, taken_after_ns: int) -> None:
         self._pipeline.configure(self.parameters.current)
         called = [service for service in self._services_with_frames if service.waiting(taken_after_ns)]
-        start_s = time.monotonic()
-        pair = self._checked_pair(frames, header, insist=bool(called))
-        self.health.set("rig", self._pipeline.findings)
         # Until it has worked, the network runs unasked, so that it is ready before anyone waits for it.
-        if self._working and not called and not self._publishing.wants_result():
+        needs_result = bool(called) or not self._working or self._publishing.wants_result()
+        start_s = time.monotonic()
+        result = self._run_pipeline(frames, header, needs_result, check_now=bool(called))
+        if result is None:
             self.health.set("result", [])
             return
-        self._compiling = pair.rig.left.size_px != self._compiled_size_px
-        result = self._pipeline.checked_result(pair)
-        self._compiled_size_px = pair.rig.left.size_px
+        self._compiled_size_px = result.rig.left.size_px
         self.health.values["pipeline_ms"] = 1000 * (time.monotonic() - start_s)
         self.health.set("start", [])
-        self.health.set("result", [x for x in result.findings if x not in self._pipeline.findings])
+        self.health.set("result", [x for x in result.findings if x not in self._pipeline.rectification.findings])
         left_camera = self.calibration()[0]
         self._publishing.result(result, header, left_camera)
         raise_errors(result.findings)
@@ -125,26 +125,30 @@ class StereoNode(PairNode[StereoNodeSettings]):
         for service in called:
             self._publishing.snapshot(result, header, left_camera, service.claim(taken_after_ns), service is self._find)
 
-    def _checked_pair(self, frames: list[np.ndarray], header: Header, insist: bool) -> RectifiedPair:
-        """The polarization topics go out whatever is wrong, so that a rig can be aimed, calibrated and mended."""
-        settings = self._pipeline.settings
+    def _run_pipeline(
+        self, frames: list[np.ndarray], header: Header, needs_result: bool, check_now: bool
+    ) -> StereoResult | None:
+        """The polarization topics go out whatever is wrong, so that a rig can be aimed and calibrated."""
+        left, right = frames
+        on_pair = partial(self._on_pair, header)
         try:
             cameras = self.calibration()
-            self._compiling = self._pipeline.watched is None
-            pair = self._pipeline.checked_pair(frames[0], frames[1], cameras, insist=insist)
+            self._compiling = not self._pipeline.rectification.has_started
+            if needs_result:
+                return self._pipeline(left, right, cameras, check_now=check_now, on_pair=on_pair)
+            self._pipeline.rectification(left, right, cameras, on_pair=on_pair)
+            return None
         except (RigError, WithheldPairError):
-            if self._publishing.wants_polarization():
-                self._publish_polarization(self._pipeline.rectify(frames[0], frames[1], cameras), header)
             raise
         except InputError:
             self._compiling = False
             if self._publishing.wants_polarization():
-                self._publishing.polarization(PolarizationView(self.unrectified(frames[0]), settings), header)
+                self._publishing.polarization(PolarizationView(self.unrectified(left), self._pipeline.settings), header)
             raise
-        self._publish_polarization(pair, header)
-        return pair
 
-    def _publish_polarization(self, pair: RectifiedPair, header: Header) -> None:
+    def _on_pair(self, header: Header, pair: RectifiedPair) -> None:
+        self._compiling = pair.rig.left.size_px != self._compiled_size_px
+        self.health.set("rig", self._pipeline.rectification.findings)
         self._publishing.polarization(PolarizationView(pair.left, self._pipeline.settings), header, pair.rig.left)
 
     def _report_runtime(self) -> None:
@@ -152,11 +156,10 @@ class StereoNode(PairNode[StereoNodeSettings]):
         self.health.values["backend"] = f"{executor.backend} on {executor.device}"
         notes = "; ".join(executor.notes)
         self.health.set("runtime", [Finding("runtime", Level.WARNING, notes)] if notes else [])
-        if self._pipeline.watched:
-            self.health.values["checks_ms"] = 1000 * self._pipeline.watched.monitor.cpu_s_per_pair
+        self.health.values["checks_ms"] = 1000 * self._pipeline.rectification.checks_cpu_s_per_pair
 
     def _save_calibration(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
-        if (cameras := self._mended) is None:
+        if (cameras := self._corrected) is None:
             return Trigger.Response(success=False, message="there is nothing to save: no correction is in use")
         home = user_data_path("pol_stereo_ros") / "calibrations" / self.get_fully_qualified_name().strip("/")
         folder = home / datetime.now().strftime("%Y-%m-%d_%H-%M-%S_%f")

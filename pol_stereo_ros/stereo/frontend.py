@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ..base.errors import InputError
@@ -97,6 +99,12 @@ def check_frames(left: np.ndarray, right: np.ndarray, cameras: tuple[Camera, Cam
         raw_frame(frame, sensor)
 
 
+def corrected(camera: Camera, correction_deg: np.ndarray) -> Camera:
+    """With its rectified view rotated by a vector [3] about that view's axes."""
+    rotation = Rotation.from_rotvec(correction_deg, degrees=True).as_matrix()
+    return replace(camera, rectified_from_cam=rotation @ camera.rectified_from_cam)
+
+
 class Frontend:
     """Holds what depends only on the calibration and the frames' size."""
 
@@ -117,13 +125,17 @@ class Frontend:
         scale = min(0.5 if sensor.is_mosaic else 1, limit_px[0] / size_px[0], limit_px[1] / size_px[1])
         self.rig = working_rig(left, right, (max(round(size_px[0] * scale), 2), max(round(size_px[1] * scale), 2)))
         self.rectifiers = Rectifier(left, self.rig.left, device), Rectifier(right, self.rig.right, device)
+        self._correction_deg = np.zeros(3)
+        self._fitted_right = right
         self._device = device
         self._executor = executor
         self._runners: dict[object, Runner] = {}
 
-    def with_cameras(self, cameras: tuple[Camera, Camera]) -> "Frontend":
-        """The same front end for another calibration."""
-        return Frontend(cameras, *self.recipe[1:], self._device, self._executor)
+    def correct(self, correction_deg: np.ndarray) -> None:
+        """Rotate the right view by this vector [3] from its calibration. Engines and CUDA graphs stay as they are."""
+        if not np.array_equal(correction_deg, self._correction_deg):
+            self.rectifiers[1].recalibrate(corrected(self._fitted_right, correction_deg), self.rig.right)
+            self._correction_deg = correction_deg
 
     def _work(self, kinds: Sequence[_Kind], edge_guard: bool) -> Runner:
         if self._executor is None or self._executor.backend != "tensorrt":

@@ -46,7 +46,10 @@ class Labeller:
         take = self._take(recording, name, _AVERAGED_PAIRS)
         if take.cameras != glass.cameras:
             raise InputError(f"'{name}' and 'glass' have different calibrations")
-        return _Still(mean_pair([self._pipeline.rectify(*frames, cameras) for frames in take.pairs]), take.pairs[0][0])
+        return _Still(
+            mean_pair([self._pipeline.rectification.unchecked(*frames, cameras) for frames in take.pairs]),
+            take.pairs[0][0],
+        )
 
     def _grey(self, pair: RectifiedPair) -> np.ndarray:
         return PolarizationView(pair.left, self._pipeline.settings).intensity
@@ -77,9 +80,9 @@ class Labeller:
     def __call__(self, recording: Path, folder: Path) -> str:
         """Write the scene to `folder`, and say what it holds. A recording without a twin gives one to draw on."""
         glass = self._take(recording, "glass", 1)
-        self._pipeline.checked_pair(*glass.pairs[0], glass.cameras)  # refuses a faulty rig, and mends a knocked one
-        cameras = self._pipeline.mended_cameras or glass.cameras
-        pair = self._pipeline.rectify(*glass.pairs[0], cameras)
+        self._pipeline.rectification(*glass.pairs[0], glass.cameras)  # refuses a faulty rig, corrects a knocked one
+        cameras = self._pipeline.rectification.corrected_cameras or glass.cameras
+        pair = self._pipeline.rectification.unchecked(*glass.pairs[0], cameras)
         names = ("empty", "twin") if take_path(recording, "twin") or take_path(recording, "empty") else ()
         stills = [self._still(recording, name, glass, cameras) for name in names]
         with staged_outputs(folder, "label") as staging:

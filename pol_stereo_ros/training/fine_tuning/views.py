@@ -53,7 +53,8 @@ def light_of(image: StokesImage) -> np.ndarray:
 
 
 def both_views(pipeline: StereoPipeline, pair: RectifiedPair) -> tuple[View, View]:
-    left, mirrored = pipeline.match(pair), pipeline.match(_mirrored(pair))
+    left = pipeline.matching(pair, pipeline.settings)
+    mirrored = pipeline.matching(_mirrored(pair), pipeline.settings)
     right_px, offset_px = mirrored.disparity_px[:, ::-1], pair.rig.cx_offset_px
     left_px = _agreed(left.disparity_px, offset_px - left.disparity_px, mirrored.guessed_disparity_px[:, ::-1])
     right_px = _agreed(right_px, right_px - offset_px, left.guessed_disparity_px)

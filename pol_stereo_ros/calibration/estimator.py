@@ -1,0 +1,54 @@
+"""What each pair may teach the filter, given how the rig has moved."""
+
+from dataclasses import dataclass, field, replace
+
+from .filter import CHANGE_SIGMAS, OUT_OF_STEP, RotationFilter
+from .gaussian import Gaussian
+from .motion import Reference, step_since
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """A value, so that a thread may work on one."""
+
+    filter: RotationFilter = field(default_factory=RotationFilter)
+    reference: Reference | None = None
+    at_rest: bool = False  # a later pair has shown that the reference was not taken in motion
+    view_counted: bool = False  # pairs of one view share their errors, so only one of them is evidence
+    unconfirmed_deg: Gaussian | None = None  # a small step: a knock, or the start of a motion with one camera late
+    jumped: bool = False  # the last pair showed a change
+
+    def updated(self, pair: Reference, measured: Gaussian | None) -> "Estimator":
+        """`measured` is the state that the pair's vertical errors give, if it has enough matches."""
+        followed, moving = self._following(pair)
+        if measured is None or followed.unconfirmed_deg:
+            return followed
+        if moving:
+            measured = measured.plus(OUT_OF_STEP)
+        if followed.filter.is_contradicted_by(measured):
+            return replace(followed, filter=followed.filter.restarted(measured), view_counted=not moving, jumped=True)
+        # Motion in one direction errs the same way every time, so it may refine a correction but not add up to one.
+        if followed.view_counted or (moving and not followed.filter.correction_deg.any()):
+            return followed
+        updated = followed.filter.with_view(measured)
+        jumped = followed.jumped or updated.prior is not followed.filter.prior
+        return replace(followed, filter=updated, view_counted=not moving, jumped=jumped)
+
+    def _following(self, pair: Reference) -> tuple["Estimator", bool]:
+        """After a comparison with the reference, and whether the rig may be in motion."""
+        in_new_place = Estimator(self.filter, pair)
+        if self.reference is None:
+            return in_new_place, False
+        step_deg = step_since(self.reference, pair.views, pair.applied_deg)
+        if step_deg is None:
+            return in_new_place, True
+        if not step_deg.mean.any():
+            return replace(self, at_rest=True, unconfirmed_deg=None, jumped=False), False
+        if step_deg.plus(OUT_OF_STEP).sigmas_from_zero() > CHANGE_SIGMAS or self._confirms(step_deg):
+            return replace(in_new_place, filter=self.filter.shifted(step_deg), at_rest=True, jumped=True), False
+        if self.at_rest and self.unconfirmed_deg is None:
+            return replace(self, unconfirmed_deg=step_deg, jumped=False), False
+        return in_new_place, True
+
+    def _confirms(self, step_deg: Gaussian) -> bool:
+        return bool(self.unconfirmed_deg and step_deg.minus(self.unconfirmed_deg).sigmas_from_zero() < CHANGE_SIGMAS)
