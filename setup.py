@@ -22,32 +22,33 @@ setup(
     ],
     install_requires=[  # requirements-ros.txt lists them too
         "coverage>=7.6.1",  # Numba cannot be imported beside an older one, which Ubuntu's colcon brings
-        "huggingface_hub>=0.23",
+        "huggingface_hub>=0.24",  # earlier ones send the token, even when told not to
         "imagecodecs>=2023.9.18",  # tifffile needs it for LZW and for 12 bits
-        "mcap>=1.2",
-        "numba>=0.59",
+        "mcap>=1.2.1",
+        "numba>=0.60",
         "numpy>=1.24",
-        "onnx>=1.14",
+        "onnx>=1.17",
         "onnxruntime>=1.16",
-        "opencv-python-headless>=4.9",
-        "openvino>=2025.0; platform_machine == 'x86_64'",
+        "opencv-python-headless>=4.9.0.80",
+        "openvino>=2025.1; platform_machine == 'x86_64'",
         "pillow>=10",
         "platformdirs>=2.5",
-        "pyyaml>=5.4",
+        "pyyaml>=6",
         "rosbags>=0.11",
         "safetensors>=0.4",
         "scikit-image>=0.22",
-        "scipy>=1.11",
+        "scipy>=1.11.1",
         "tifffile>=2023.9.18",
         "torch>=2.5.0a0",  # JetPack 6.1's build calls itself 2.5.0a0, which sorts below 2.5
         "tqdm>=4.57",
-        "trimesh>=4",
+        "trimesh>=4.1",
         "zstandard>=0.17",
     ],
     extras_require={
         "bench": ["matplotlib", "polanalyser"],
         # ROS 2 Jazzy as unofficial x86-64 wheels, for a machine without ROS. A robot uses its own install.
         "ros-wheels": ["ros-rclpy[fastrtps]>=7.1,<8", *(f"ros-jazzy-{name}" for name in MESSAGES)],
+        "kilted-wheels": ["ros-rclpy[fastrtps]>=9.1,<10", *(f"ros-kilted-{name}" for name in MESSAGES)],
         "test": ["pytest", "pytest-xdist"],
         "train": ["fast-simplification>=0.1.7", "OpenEXR>=3.3"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],

@@ -110,7 +110,13 @@ def test_swapped_bytes_are_put_back_and_sound_ones_are_left(sample, shift):
 @pytest.mark.parametrize("bit_depth", [12, 16])
 def test_a_twelve_bit_tiff_is_as_bright_under_either_bit_depth(sample, tmp_path, bit_depth):
     pixels = twelve_bits(sample.frames[0])[:64, :64]
-    tifffile.imwrite(tmp_path / "left.tif", pixels, bitspersample=12)
+    even = pixels[:, ::2]
+    odd = pixels[:, 1::2]
+    packed = np.uint8(np.dstack([even >> 4, (even & 15) << 4 | odd >> 8, odd & 255]))
+    tifffile.imwrite(tmp_path / "left.tif", packed.reshape(64, 96), metadata=None)
+    with tifffile.TiffFile(tmp_path / "left.tif", mode="r+b") as file:
+        file.pages[0].tags["ImageWidth"].overwrite(64)
+        file.pages[0].tags["BitsPerSample"].overwrite(12)
     frame = standard_frame(read_frame(tmp_path / "left.tif"), SensorSettings(bit_depth=bit_depth))
     assert np.array_equal(frame, pixels << bit_depth - 12)
 
