@@ -19,7 +19,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_mod
 from torch.utils._pytree import tree_leaves
 
 from pol_stereo_ros.evaluation.frames import full_size_pair
-from pol_stereo_ros.io.weights import load_model, with_guidance
+from pol_stereo_ros.io.weights import load_model
 from pol_stereo_ros.pipeline import StereoPipeline
 from pol_stereo_ros.runtime.exporting import Graph, Runner
 from pol_stereo_ros.settings import StereoSettings
@@ -80,7 +80,7 @@ def traffic(backend: str) -> dict[str, float]:
             stack.enter_context(patch(f"{_RUNTIME}.{name}", stand_in))
         sys.modules[f"{_RUNTIME}.tensor_rt"] = SimpleNamespace(TensorRtRunner=_engine)  # type: ignore[assignment]
         stack.callback(sys.modules.pop, f"{_RUNTIME}.tensor_rt")
-        pipeline = StereoPipeline(settings, with_guidance(load_model("")).eval())
+        pipeline = StereoPipeline(settings, load_model(""))
         for _ in range(2):  # the first pair builds
             with _Counter() as counter:
                 pipeline.matching.on_device(pipeline.rectification.unchecked(frames[0], frames[1], cameras), settings)

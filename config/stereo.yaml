@@ -45,6 +45,8 @@
     prior_folder: ""
     # Images are scaled down to fit this size in pixels, and never up
     working_size: "640x512"
+    # The network runs at no more than this size, and a larger working size refines its result
+    matching_size: "640x512"
     # auto takes TensorRT on an NVIDIA GPU, else PyTorch on CUDA, else OpenVINO or ONNX Runtime on the CPU
     backend: "auto"
     # Of the learned features; on a CPU, float16 means bfloat16, or else an int8 prior (float16, float32)

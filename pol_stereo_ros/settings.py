@@ -55,11 +55,15 @@ class StereoSettings(ObjectSettings, GripperSettings, CheckSettings, MaskSetting
         "Of the learned features; on a CPU, float16 means bfloat16, or else an int8 prior",
         choices=("float16", "float32"),
     )
+    matching_size: str = option(
+        "640x512", "The network runs at no more than this size, and a larger working size refines its result"
+    )
     min_depth_m: float = option(0.1, "The nearest depth that is reported", between=(0.01, 1000.0), live=True)
     max_depth_m: float = option(100.0, "The farthest depth that is reported", between=(0.01, 1000.0), live=True)
     min_confidence: float = option(0.5, "Pixels below this confidence get no depth", between=(0.0, 1.0), live=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        parse_size(self.matching_size, "matching_size")
         if self.min_depth_m >= self.max_depth_m:
             raise InputError(f"min_depth_m ({self.min_depth_m}) must be below max_depth_m ({self.max_depth_m})")

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import torch
-from engines import FLOAT, assert_tensorrt_parses
+from engines import FLOAT, assert_tensorrt_builds
 
 from pol_stereo_ros.cli.main import main
 from pol_stereo_ros.io.weights import load_model, save_weights, with_guidance
@@ -41,7 +41,7 @@ def declared(tensors):
 def test_the_float32_graph_holds_the_prior_and_gives_the_pipelines_maps(tmp_path):
     network = with_guidance(load_model("")).eval()
     model = exported(tmp_path, network, "--size", "250x64")
-    assert set(assert_tensorrt_parses(model)) == {FLOAT}
+    assert set(assert_tensorrt_builds(model)) == {FLOAT}
     assert declared(model.graph.input) == {"left": [1, 3, 64, 256], "right": [1, 3, 64, 256], "rig": [1, 4]}
     assert declared(model.graph.output) == {"maps": [1, 4, 64, 256]}
     inputs = strip(64, 256)
@@ -49,10 +49,10 @@ def test_the_float32_graph_holds_the_prior_and_gives_the_pipelines_maps(tmp_path
     assert (run_onnx(model, *inputs) - torch.cat(expected[:4], 1)).abs().quantile(0.99) < 0.01
 
 
-def test_the_float16_graph_parses_and_is_within_a_quarter_pixel(tmp_path):
+def test_the_float16_graph_builds_and_is_within_a_quarter_pixel(tmp_path):
     network, inputs = load_model(""), _sample_inputs()
     model = exported(tmp_path, network, "--size", "512x384", "--no-prior", "--precision", "float16")
-    assert assert_tensorrt_parses(model).count(FLOAT) <= 2  # the fixed patch filters, and a fixed rearrangement
+    assert assert_tensorrt_builds(model).count(FLOAT) <= 2  # the fixed patch filters, and a fixed rearrangement
     assert {x.type.tensor_type.elem_type for x in (*model.graph.input, *model.graph.output)} == {FLOAT}
     with torch.no_grad():
         reference = InferenceGraph(network, "stokes")(*inputs)
@@ -67,8 +67,19 @@ def test_a_published_size_exports_too(tmp_path):
     torch.manual_seed(0)
     network = PolS2M2(NetworkConfig(matcher="S", refinements=1)).eval()
     model = exported(tmp_path, network, "--no-prior", "--size", "128x32", "--precision", "float16")
-    assert_tensorrt_parses(model)
+    assert_tensorrt_builds(model)
     inputs = strip(32, 128)
     with torch.no_grad():
         error = run_onnx(model, *inputs) - InferenceGraph(network, "stokes")(*inputs).match_px
     assert error[0, 0].abs().median() < 0.25
+
+
+def test_the_backends_graphs_match_at_the_trained_size_and_refine_at_the_full_one(tmp_path):
+    main(["export", "--graphs", "--size", "1224x1024", "--no-prior", "--no-polarization", "--out", str(tmp_path)])
+    front_end, network, filters, refinement = (onnx.load(path) for path in sorted(tmp_path.glob("*.onnx")))
+    assert declared(front_end.graph.output)["left_stokes"] == [3, 1024, 1224]
+    assert declared(network.graph.input)["left"] == [1, 3, 512, 640]
+    assert declared(filters.graph.output)["disparity_px"] == [512, 612]
+    assert declared(refinement.graph.output)["disparity_px"] == [1024, 1224]
+    for model in (front_end, filters):
+        assert_tensorrt_builds(model)

@@ -1,4 +1,4 @@
-"""The GPU's path, on a CPU: ONNX Runtime runs the graphs that TensorRT would get. `make gpu` tests the real thing."""
+"""The GPU's path, on a CPU: TensorRT-RTX builds each graph, and ONNX Runtime runs it. `make gpu` tests the rest."""
 
 import runpy
 import sys
@@ -15,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from pol_stereo_ros.base.errors import BackendError
-from pol_stereo_ros.io.weights import load_model, with_guidance
+from pol_stereo_ros.io.weights import load_model
 from pol_stereo_ros.network.config import NetworkConfig
 from pol_stereo_ros.network.model import PolS2M2
 from pol_stereo_ros.network.output import Predictions
@@ -55,15 +55,14 @@ def assert_wall(result):
 
 
 def test_engines_alone_give_pytorchs_result(tensorrt, sample):
-    settings = replace(SMALL, prior=True, working_size="250x250")  # which needs padding
-    model = with_guidance(load_model("")).eval()
+    settings = replace(SMALL, prior=True, working_size="400x400", matching_size="250x250")  # which needs padding
+    model = load_model("")
     pipeline = StereoPipeline(settings, model)
     found = pipeline(*sample.frames, sample.cameras)
     assert (pipeline.matching.executor.backend, pipeline.matching.executor.notes) == ("tensorrt", [])
-    by_output = {engine.graph.outputs[0]: engine for engine in tensorrt.engines}
-    assert list(by_output) == ["left_stokes", "pictures", "logits", "match_px", "disparity_px"]
-    assert set(by_output["logits"].convolutions) == {HALF}
-    assert by_output["match_px"].convolutions.count(FLOAT) <= 2  # two fixed filters
+    _front_end, _pictures, prior, network, _filters, _refinement = tensorrt.engines
+    assert set(prior.convolutions) == {HALF}
+    assert network.convolutions.count(FLOAT) <= 2  # two fixed filters
 
     plain = StereoPipeline(replace(settings, backend="torch", precision="float32"), model)
     expected = plain(*sample.frames, sample.cameras)
@@ -103,7 +102,7 @@ def test_the_filters_engine_gives_pytorchs_result(tensorrt, sample):
     tensorrt.TensorRtRunner = lambda graph, shapes: (
         start(graph, shapes) if "disparity_px" in graph.outputs else lambda *inputs: tree_leaves(graph.module(*inputs))
     )
-    settings, model = replace(SMALL, precision="float32", working_size="250x250"), with_guidance(load_model("")).eval()
+    settings, model = replace(SMALL, precision="float32", working_size="250x250"), load_model("")
     pipeline, plain = StereoPipeline(settings, model), StereoPipeline(replace(settings, backend="torch"), model)
     # The limits and the frames are inputs: the engine was built for others.
     for frames, max_depth_m in [([np.zeros_like(sample.frames[0])] * 2, 100.0), (sample.frames, 0.6)]:
@@ -229,7 +228,7 @@ def test_the_front_end_can_be_recorded_as_a_cuda_graph(recording, sensor, channe
 
 @pytest.mark.parametrize("matcher", ["compact", "S"])
 def test_the_prior_the_network_and_its_filters_can_be_recorded_as_a_cuda_graph(recording, matcher):
-    settings = replace(SMALL, backend="torch", prior=matcher == "compact")
+    settings = replace(SMALL, backend="torch", prior=matcher == "compact", matching_size="80x40")
     matching = Matching(settings, PolS2M2(NetworkConfig(matcher=matcher, refinements=1)).eval())
     pair = Frontend(cameras(), (512, 256), settings, (120, 60), matching.device)(*WALL[:2])
     disparity_px = matching.on_device(pair, settings)[0].disparity_px

@@ -53,7 +53,8 @@ def test_matches_are_signed_and_between_pixels():
 def test_evidence_spreads_at_equal_disparity_and_stops_at_an_edge():
     volume, along_rows = torch.zeros(1, 2, 8, 8), torch.zeros(1, 2, 8)
     volume[0, 0, 3, 2], along_rows[..., 4] = 8, 100
-    spread = geodesic.aggregate(volume, (along_rows, torch.zeros(1, 8, 2)), torch.zeros(1, 2, 2, 8))
+    weights = geodesic.mixing_weights((along_rows, torch.zeros(1, 8, 2)), torch.zeros(1, 2, 2, 8))
+    spread = geodesic.Aggregation()(volume, *weights)
     assert spread[0, 1].diagonal(-1).tolist() == pytest.approx([1, 1, 1, 0, 0, 0, 0], abs=1e-5)
     assert spread.diagonal(dim1=2, dim2=3).abs().max() == 0
 

@@ -145,3 +145,19 @@ def test_settings_change_wholly_or_not_at_all(sample):
     assert torch.equal(pipeline.rectification.unchecked(*sample.frames, sample.cameras).left.stokes, before)
     pipeline.configure(mirrored)
     assert torch.allclose(pipeline.rectification.unchecked(*sample.frames, sample.cameras).left.stokes[2], -before[2])
+
+
+def test_a_working_size_above_the_matching_size_refines_the_result(workplace):
+    settings = StereoSettings(backend="torch", matching_size="320x240", check_rig=False)
+    pipeline = StereoPipeline(settings)
+    fine = pipeline(*workplace.frames, workplace.cameras)
+    pipeline.configure(replace(settings, working_size="320x240"))
+    coarse = pipeline(*workplace.frames, workplace.cameras)
+    coarse_m = cv2.resize(coarse.depth_m, (512, 384))
+    errors_m = [np.nanmedian(np.abs(x - workplace.depth_m)[~workplace.glass]) for x in (fine.depth_m, coarse_m)]
+    assert errors_m[0] < 0.95 * errors_m[1]
+    assert fine.centre_offset_px.shape == (2, 384, 512)
+    assert np.abs(fine.centre_offset_px[:, fine.mask]).mean() == pytest.approx(
+        1.6 * np.abs(coarse.centre_offset_px[:, coarse.mask]).mean(), rel=0.1
+    )
+    assert fine.planes[0].plane.offset_m == pytest.approx(coarse.planes[0].plane.offset_m, rel=0.02)

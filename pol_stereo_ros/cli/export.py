@@ -7,9 +7,10 @@ import torch
 
 from ..base.errors import InputError
 from ..base.options import parse_size
+from ..evaluation.graphs import tensorrt_graphs
 from ..io.backbone import load_prior
 from ..io.files import write_atomically
-from ..io.outputs import check_outputs, own_outputs
+from ..io.outputs import check_outputs, own_outputs, staged_outputs
 from ..io.weights import load_model
 from ..runtime import backends
 from ..runtime.folding import fixed_shape
@@ -21,14 +22,20 @@ from .flags import add_flags
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--out", type=Path, required=True, help="a .onnx file, or a .engine file for this machine's GPU"
+        "--out",
+        type=Path,
+        required=True,
+        help="a .onnx file, or a .engine file for this machine's GPU; a folder with --graphs",
+    )
+    parser.add_argument(
+        "--graphs", action="store_true", help="write every graph that the TensorRT backend builds for 2448x2048 mosaics"
     )
     parser.add_argument(
         "--size", default="612x512", help="the working image's size, which is padded to multiples of 32 [%(default)s]"
     )
     parser.add_argument("--weights", default="", help="a file or a published size, in place of the bundled weights")
     parser.add_argument(
-        "--precision", choices=("float32", "float16"), default="float32", help="of the learned features [%(default)s]"
+        "--precision", choices=("float32", "float16"), help="of the learned features [float32; float16 with --graphs]"
     )
     parser.add_argument("--no-polarization", action="store_true", help="export plain stereo")
     add_flags(parser, StereoSettings, only=("prior", "prior_folder"))
@@ -44,7 +51,26 @@ def _exported(arguments: Namespace, shape: tuple[int, int]) -> bytes:
     return fixed_shape(standalone_graph(network, prior, shape).export(), {})
 
 
+def _write_graphs(arguments: Namespace) -> None:
+    parse_size(arguments.size, "size")
+    settings = StereoSettings(
+        working_size=arguments.size,
+        weights=arguments.weights,
+        precision=arguments.precision or StereoSettings.precision,
+        polarization=not arguments.no_polarization,
+        prior=arguments.prior,
+        prior_folder=arguments.prior_folder,
+    )
+    with staged_outputs(arguments.out, "export") as folder:
+        for name, model in tensorrt_graphs(settings).items():
+            write_atomically(folder / name, model)
+            print(arguments.out / name)
+
+
 def run(arguments: Namespace) -> None:
+    if arguments.graphs:
+        _write_graphs(arguments)
+        return
     out = arguments.out
     if out.suffix not in (".onnx", ".engine"):
         raise InputError(f"--out must end in .onnx or .engine, not {out.name}")

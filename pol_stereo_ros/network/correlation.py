@@ -28,6 +28,7 @@ class Correlation(nn.Module):
         self.describe = conv(CHANNELS, CHANNELS)
         self.gates = conv(CHANNELS, 2, 1, gain=0.1)
         self.controls = conv(CHANNELS, 7, gain=0.1)
+        self.aggregation = geodesic.Aggregation()
         self.pol_weight = CorrelationWeight(strength=0.5) if inject_correlation else None
 
     def _patches(self, intensity: Tensor) -> Tensor:
@@ -56,9 +57,8 @@ class Correlation(nn.Module):
             volume = volume + self.pol_weight(cue)
 
         edges, say, sharpness, threshold = self.controls(context).split([2, 2, 2, 1], 1)
-        smooth = geodesic.aggregate(
-            volume, geodesic.step_costs(2 * edges - 0.5, glass.chunk(2)[0]), 4 * torch.tanh(say / 2)
-        )
+        costs = geodesic.step_costs(2 * edges - 0.5, glass.chunk(2)[0])
+        smooth = self.aggregation(volume, *geodesic.mixing_weights(costs, 4 * torch.tanh(say / 2)))
         sharpness = torch.exp(2 * torch.tanh(sharpness / 2))[..., None]
         return volume * (2 * sharpness[:, 0]) + (smooth - 0.2 * threshold[:, 0, ..., None] - 0.2) * (
             20 * sharpness[:, 1]

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .layers import Float16Module
+
 _FARTHEST = 30.0  # keeps weights clear of denormals
 _RIDGE = 1.0  # squared pixels; trusted points that span less than this give no slope
 
@@ -42,15 +44,20 @@ def _mixed_at_equal_disparity(weights: Tensor, volume: Tensor) -> Tensor:
     return torch.where(upper[:-1], mixed[:, :, :-1], mixed[:, :, 1:])
 
 
-def aggregate(volume: Tensor, costs: tuple[Tensor, Tensor], log_weight: Tensor) -> Tensor:
-    """Average the all-pairs `volume` [B, H, W, W] over pixels at equal disparity.
+class Aggregation(Float16Module):
+    """Means of similarities, which is most of the matcher's memory traffic."""
 
-    `log_weight` [B, 2, H, W] is each pixel's say along its row and along its column.
-    """
+    def forward(self, volume: Tensor, along_rows: Tensor, along_columns: Tensor) -> Tensor:
+        """Average the all-pairs `volume` [B, H, W, W] over pixels at equal disparity, by `mixing_weights`."""
+        volume = _mixed_at_equal_disparity(along_rows, volume)
+        return (along_columns @ volume.transpose(1, 2)).transpose(1, 2)
+
+
+def mixing_weights(costs: tuple[Tensor, Tensor], log_weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Along rows [B, H, W, W] and columns [B, W, H, H]. `log_weight` [B, 2, H, W] is each pixel's say along each."""
     along_rows = torch.softmax(log_weight[:, 0, :, None] - distances(costs[0]), -1)
     along_columns = torch.softmax(log_weight[:, 1].transpose(1, 2)[:, :, None] - distances(costs[1]), -1)
-    volume = _mixed_at_equal_disparity(along_rows, volume)
-    return (along_columns @ volume.transpose(1, 2)).transpose(1, 2)
+    return along_rows, along_columns
 
 
 def _planes(means: Tensor, x: Tensor, y: Tensor) -> Tensor:

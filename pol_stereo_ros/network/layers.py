@@ -39,6 +39,10 @@ class FeatureModule(nn.Module):
     """Declares that a part computes learned features alone, so that all of it but its norms may run in float16."""
 
 
+class Float16Module(nn.Module):
+    """Declares that a part may run in float16, but needs more digits than bfloat16 has."""
+
+
 class Residual(FeatureModule):
     def __init__(self, channels: int, batch_norm: bool = False, dilation: int = 1, silent: bool = False) -> None:
         """A `silent` block starts out changing nothing, so it can join a trained network."""

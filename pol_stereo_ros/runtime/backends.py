@@ -5,12 +5,14 @@ import os
 import platform
 import re
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 
 from ..base.errors import BackendError
+from .exporting import Graph, Runner, Shapes
 
 _OLDEST_TENSORRT = (10, 3)
 _MODULES = {"tensorrt": "tensor_rt", "openvino": "open_vino", "onnxruntime": "onnx_runtime", "torch": "graph"}
@@ -23,10 +25,19 @@ class Choice(NamedTuple):
     backend: str
     precision: str  # as the setting names it
     on_gpu: bool
+    # Takes each graph in TensorRT's place, on a machine that need have no GPU. Its results are not checked.
+    collector: Callable[[Graph, Shapes], Runner] | None = None
 
     @property
     def device(self) -> torch.device:
-        return torch.device("cuda" if self.on_gpu else "cpu")
+        return torch.device("cuda" if self.on_gpu and not self.collector else "cpu")
+
+    def engine(self, graph: Graph, shapes: Shapes) -> Runner:
+        if self.collector:
+            return self.collector(graph, shapes)
+        from .tensor_rt import TensorRtRunner
+
+        return TensorRtRunner(graph, shapes)
 
     def __str__(self) -> str:
         return f"{self.backend} in {self.precision}" if self.on_gpu else f"{self.backend} on the CPU"

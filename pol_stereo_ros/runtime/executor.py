@@ -37,6 +37,11 @@ def check_agreement(found: Predictions, reference: Predictions) -> None:
         )
 
 
+def _require(choice: Choice) -> None:
+    if not choice.collector:
+        backends.require(choice.backend)
+
+
 class Executor:
     """One model. It pads to what the network needs, and keeps a graph for each recent shape.
 
@@ -52,18 +57,23 @@ class Executor:
         precision: str,
         probe: Probe,
         streaming: bool = False,
+        choice: Choice | None = None,
     ) -> None:
         self._graph, self._prior, self._probe = InferenceGraph(model, cue), prior, probe
         self._streaming = streaming
         self._has_run = False  # from then on, a new shape should not hold a stream up
         self._sized: dict[tuple[int, int], SizedNetwork | str] = {}  # or why it failed; the latest comes last
         self.notes: list[str] = []  # what a user should be warned of
-        self._choices, notes = backends.choices(backend, precision)
+        self._choices, notes = ([choice], []) if choice else backends.choices(backend, precision)
         for note in notes:
             self.note(note)
         self.device = self._choices[0].device
-        self._first_that_works(lambda choice: backends.require(choice.backend))
+        self._first_that_works(_require)
         _log.info("backend: %s", self._choices[0])
+
+    @property
+    def choice(self) -> Choice:
+        return self._choices[0]
 
     @property
     def backend(self) -> str:
@@ -104,10 +114,10 @@ class Executor:
 
     def _build(self, shape: tuple[int, int]) -> None:
         def attempt(choice: Choice) -> None:
-            backends.require(choice.backend)
+            _require(choice)
             meanwhile = self._streaming and self._has_run
             network = SizedNetwork(self._graph, self._prior, self._probe, shape, choice, meanwhile)
-            if choice.on_gpu:
+            if choice.on_gpu and not choice.collector:
                 self._verify(network, shape)
             self._sized[shape] = network
 

@@ -69,6 +69,12 @@ class Graph:
             cache.write(path, model)
         return model
 
+    def for_tensorrt(self, shapes: Shapes) -> bytes:
+        """The export with its sizes fixed."""
+        from .folding import fixed_shape  # onnx takes long to import, and a start from the cache needs none
+
+        return fixed_shape(self.onnx(), self.free_sizes(shapes))
+
     def free_sizes(self, shapes: Shapes) -> dict[str, int]:
         """The size of each free axis, by its name."""
         return {size: shapes[name][axis] for name in shapes for axis, size in self.free_axes.get(name, {}).items()}

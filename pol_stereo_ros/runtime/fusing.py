@@ -52,10 +52,11 @@ class Fused:
     def _start(self, inputs: Sequence[Tensor]) -> Runner:
         if self._executor.backend != "tensorrt":
             return self._work
-        from .tensor_rt import TensorRtRunner
-
+        choice = self._executor.choice
+        if choice.collector:
+            return choice.collector(self._graph(inputs), {})
         try:
-            runner = TensorRtRunner(self._graph(inputs), {})
+            runner = choice.engine(self._graph(inputs), {})
             check_same(self._stage, runner(*inputs), self._work(*inputs))
         except Exception as error:  # the exporter's and TensorRT's errors share no base class
             reason = first_line(error)

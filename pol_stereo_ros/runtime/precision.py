@@ -1,6 +1,6 @@
 """Mixed precision, written into the model, so that PyTorch and every backend that reads its export compute alike.
 
-Learned features have 16 bits. Norms, the volumes, Sinkhorn, sampling grids and all arithmetic on disparity stay
+Learned features have 16 bits. Norms, correlation, Sinkhorn, sampling grids and all arithmetic on disparity stay
 float32: above 256 px, float16 steps by a quarter of a pixel, and bfloat16 by two.
 """
 
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from ..network.layers import FeatureModule
+from ..network.layers import FeatureModule, Float16Module
 
 Model = TypeVar("Model", bound=nn.Module)
 _NORMS = (nn.LayerNorm, nn.GroupNorm)
@@ -65,6 +65,9 @@ def with_features_in(model: Model, dtype: torch.dtype) -> Model:
     model = copy.deepcopy(model).eval()
     _fold_batch_norms(model)
     _halve_parts(model, dtype)
+    for part in model.modules():
+        if isinstance(part, Float16Module) and dtype == torch.float16:
+            _run_in(part, dtype, torch.float32)
     return model
 
 

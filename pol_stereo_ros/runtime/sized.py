@@ -46,9 +46,7 @@ def _eager(module: nn.Module, device: torch.device, bfloat16: bool) -> Runner:
 def _start(graph: Graph, shapes: Shapes, choice: Choice, meanwhile: bool, bfloat16: bool = False) -> Runner:
     """With `bfloat16`, a backend that can do so runs all of the graph in it."""
     if choice.backend == "tensorrt":
-        from .tensor_rt import TensorRtRunner
-
-        return TensorRtRunner(graph, shapes)
+        return choice.engine(graph, shapes)
     if choice.backend == "onnxruntime":
         from .onnx_runtime import OnnxRunner
 

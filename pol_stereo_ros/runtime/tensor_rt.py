@@ -12,7 +12,6 @@ from torch import Tensor
 from ..base.errors import BackendError
 from . import cache
 from .exporting import Graph, Shapes
-from .folding import fixed_shape
 
 _log = logging.getLogger(__name__)
 _trt_log = trt.Logger(trt.Logger.WARNING)
@@ -50,7 +49,7 @@ def _load_engine(runtime: trt.Runtime, graph: Graph, shapes: Shapes) -> "trt.ICu
     if engine is not None:
         return engine
     _log.info("building a TensorRT engine for %s, once, which can take minutes: %s", graph.outputs[0], path)
-    serialized = build_engine(fixed_shape(graph.onnx(), graph.free_sizes(shapes)))
+    serialized = build_engine(graph.for_tensorrt(shapes))
     cache.write(path, serialized)
     return runtime.deserialize_cuda_engine(serialized)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 import torch
 
@@ -36,7 +37,12 @@ class StereoResult:
 
     def predicted(self, name: str) -> np.ndarray:
         """A field of the network's `Predictions`, unfiltered: [H, W], or [C, H, W] if it has several planes."""
-        return np.nan_to_num(download(getattr(self._predictions, name)[0].squeeze(0), self._stream))
+        planes = np.nan_to_num(download(getattr(self._predictions, name)[0], self._stream))
+        size_px = self.rig.left.size_px
+        if planes.shape[:0:-1] != size_px:
+            scale = size_px[0] / planes.shape[2] if name.endswith("_px") else 1
+            planes = np.stack([cv2.resize(scale * plane, size_px) for plane in planes])
+        return planes[0] if len(planes) == 1 else planes
 
     @cached_property
     def disparity_px(self) -> np.ndarray:

@@ -59,8 +59,8 @@ def _cells(disparity_px: Tensor, confidence: Tensor, stokes: Tensor, rays: Tenso
 def _with_swept_bench(planes: Planes, bench: Tensor, textures: Textures, lens: Lens) -> Planes:
     """Things that stand in a row fix a blank bench only along that row. Its faintest marks together give its tilt."""
     candidates_px, log_prior = tilted(planes.coefficients_px[0], planes.covariance_px2[0])
-    posterior = torch.softmax(log_prior + textures.log_likelihood(candidates_px, bench, lens), 0)
-    return planes._replace(coefficients_px=torch.cat([posterior[None] @ candidates_px, planes.coefficients_px[1:]]))
+    posterior = torch.softmax((log_prior + textures.log_likelihood(candidates_px, bench, lens))[None], 1)
+    return planes._replace(coefficients_px=torch.cat([posterior @ candidates_px, planes.coefficients_px[1:]]))
 
 
 def _planes(cells: Cells, matched: Tensor, polarized: Tensor, textures: Textures | None, lens: Lens) -> Planes:

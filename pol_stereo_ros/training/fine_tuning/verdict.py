@@ -43,6 +43,7 @@ def mark(weights: Path, own: list[Scene], rendered: list[Scene], tuning: TuneSet
     settings = StereoSettings(
         weights=str(weights),
         working_size=tuning.working_size,
+        matching_size=tuning.working_size,
         prior_folder=tuning.prior_folder,
         backend="torch",
         check_rig=False,
