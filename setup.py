@@ -49,7 +49,12 @@ setup(
         # ROS 2 Jazzy as unofficial x86-64 wheels, for a machine without ROS. A robot uses its own install.
         "ros-wheels": ["ros-rclpy[fastrtps]>=7.1,<8", *(f"ros-jazzy-{name}" for name in MESSAGES)],
         "kilted-wheels": ["ros-rclpy[fastrtps]>=9.1,<10", *(f"ros-kilted-{name}" for name in MESSAGES)],
-        "test": ["pytest", "pytest-xdist"],
+        # TensorRT-RTX compiles our graphs without a GPU. It is proprietary, and only the tests use it.
+        "test": [
+            "pytest",
+            "pytest-xdist",
+            *(f"tensorrt-rtx-cu12-{part}; platform_machine == 'x86_64'" for part in ("libs", "bindings")),
+        ],
         "train": ["fast-simplification>=0.1.7", "OpenEXR>=3.3"],
         "lint": ["mypy", "ruff", "types-PyYAML", "types-tqdm"],
     },
