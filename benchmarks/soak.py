@@ -6,6 +6,7 @@ import json
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -33,9 +34,17 @@ from pol_stereo_ros.simulation.knocks import knocked
 PERIOD_S = 1 / 24
 SIZE_PX, OTHER_SIZE_PX = (2448, 2048), (2048, 1536)
 KNOCK_DEG = 0.5
-FAULTS = ("corrupt", "restart", "resolution", "clock_back", "frozen", *AXES, "best_effort_restart", "clock_forward")
+FOCAL_ERROR = -0.003
+PAN_DEG = (0, 0.25, 0.5, 0.75, 1, 0.75, 0.5, 0.25)  # one for each pair
+LATE_S = 0.008  # the right camera, in a pan
+# The rig is sound through these, so nothing may be said of it. They do shift the depth, for as long as they last.
+HARMLESS_FAULTS = ("focal_error", "late_pan")
+FAULTS = (
+    *("corrupt", "restart", "resolution", *HARMLESS_FAULTS, "clock_back"),
+    *("frozen", *AXES, "best_effort_restart", "clock_forward"),
+)
 # These end after a third of their time. The others last until the next fault, and the node must work through them.
-PASSING_FAULTS = ("corrupt", "restart", "frozen", "best_effort_restart")
+PASSING_FAULTS = ("corrupt", "restart", "frozen", "best_effort_restart", "late_pan")
 MAX_DELAY_S = 2.0  # until a fault is named, or until depth is back
 MAX_PAIRS_TO_NAME, MAX_PAIRS_TO_MEND = 5, 20  # of a knock, where pairs take long
 MAX_ADDED_ERROR_MM = 2.0
@@ -52,9 +61,25 @@ class Drivers:
         self._random = np.random.default_rng(0)
         self._clock_ns = 0
         self._pan_px = 0  # of the right camera, while the left one is frozen
+        self._panned = self._late_pan()
+        self._panning: Iterator[list[Image]] | None = None
+        self._is_exact = True
         self.sent_s: dict[int, float] = {}
+        self.inexact: set[int] = set()  # the stamps of pairs whose depth a harmless fault shifts
         self._plug("reliable")
         self._load("")
+
+    def _late_pan(self) -> list[list[Image]]:
+        frames, cameras = self._modes[SIZE_PX]
+        times_s = PERIOD_S * np.arange(len(PAN_DEG))
+        late_deg = np.interp(times_s + LATE_S, times_s, PAN_DEG, period=PERIOD_S * len(PAN_DEG))
+        return [
+            [
+                buffer_message(encode_image(knocked(frame, camera, (0, angle_deg, 0))), Header())
+                for frame, camera, angle_deg in zip(frames, cameras, angles_deg, strict=True)
+            ]
+            for angles_deg in zip(PAN_DEG, late_deg, strict=True)
+        ]
 
     def _plug(self, reliability: str) -> None:
         qos = rclpy.qos.QoSProfile(depth=2, reliability=RELIABILITY[reliability])
@@ -66,6 +91,11 @@ class Drivers:
         (left, right), cameras = self._modes[OTHER_SIZE_PX if fault == "resolution" else SIZE_PX]
         if fault in AXES:
             right = knocked(right, cameras[1], [KNOCK_DEG * (axis == fault) for axis in AXES])
+        if fault == "focal_error":
+            intrinsics = cameras[1].intrinsics @ np.diag([1 + FOCAL_ERROR, 1 + FOCAL_ERROR, 1])
+            cameras = cameras[0], replace(cameras[1], intrinsics=intrinsics)
+        self._panning = itertools.cycle(self._panned) if fault == "late_pan" else None
+        self._is_exact = fault not in HARMLESS_FAULTS
         self._frames = [x ^ self._random.integers(2, size=x.shape, dtype=np.uint8) for x in (left, right)]
         buffers = [encode_image(frame) for frame in self._frames]
         if fault == "corrupt":
@@ -92,7 +122,11 @@ class Drivers:
         if self._pan_px:
             self._messages[-1] = buffer_message(encode_image(np.roll(self._frames[1], self._pan_px, axis=1)), Header())
             self._pan_px += 2
+        if self._panning:
+            self._messages[2:] = next(self._panning)
         stamp = time.time_ns() + self._clock_ns
+        if not self._is_exact:
+            self.inexact.add(stamp)
         self.sent_s[stamp] = time.monotonic()
         for publisher, message in zip(self._publishers, self._messages, strict=False):
             message.header = Header(stamp=Time(nanoseconds=stamp).to_msg(), frame_id="optical")
@@ -109,6 +143,9 @@ class Status(NamedTuple):
     came_s: float
     text: str
     values: dict[str, str]
+
+    def blames_the_rig(self) -> bool:
+        return "alignment" in self.text or "order" in self.text
 
     def names(self, fault: str) -> bool:
         if fault == "frozen":
@@ -130,6 +167,7 @@ class Run:
         self.statuses: list[Status] = []
         self.recovery_s: dict[str, list[float]] = {fault: [] for fault in FAULTS}
         self.named_s: dict[str, list[float]] = {fault: [] for fault in ("frozen", *AXES)}
+        self.false_alarms = 0
         self._executor = rclpy.executors.SingleThreadedExecutor()
         self._executor.add_node(self._node)
         self._node.create_subscription(Image, "depth/image", self._on_depth, 2)
@@ -141,6 +179,8 @@ class Run:
         errors_m = np.abs(np.frombuffer(depth.data, np.float32) - truth_m)[np.isfinite(truth_m)]
         error_mm = 1000 * float(np.median(np.where(np.isnan(errors_m), np.inf, errors_m)))
         added_mm = error_mm - self._clean_error_mm.setdefault(size_px, error_mm)
+        if stamp_ns(depth) in self.drivers.inexact:
+            added_mm = 0
         self.results.append(Result(self.drivers.sent_s[stamp_ns(depth)], time.monotonic(), added_mm))
 
     def _on_diagnostics(self, message: DiagnosticArray) -> None:
@@ -171,6 +211,8 @@ class Run:
         self.play(2 * seconds / 3)
         back_s = min((x.came_s for x in self.results if x.sent_s >= ended_s), default=np.inf)
         self.recovery_s[fault].append(back_s - ended_s)
+        if fault in HARMLESS_FAULTS:
+            self.false_alarms += sum(x.blames_the_rig() for x in self.statuses if x.came_s > begun_s)
         if fault in self.named_s:
             named_s = min((x.came_s for x in self.statuses if x.came_s > begun_s and x.names(fault)), default=np.inf)
             self.named_s[fault].append(named_s - begun_s)
@@ -197,6 +239,7 @@ def judge(run: Run, start_s: float, memory_mb: list[float]) -> tuple[dict[str, o
         "worst_recovery_s": (recovery_s, recovered),
         "worst_named_s": (named_s, named),
         "worst_added_glass_error_mm": (round(added_mm, 2), added_mm < MAX_ADDED_ERROR_MM),
+        "false_alarms": (run.false_alarms, not run.false_alarms),
         "checks_share": (round(checks_share, 3), checks_share < MAX_CHECKS_SHARE),
         "memory_by_minute_mb": ([round(x) for x in memory_mb], True),
         "memory_growth": (round(growth, 3), growth < MAX_MEMORY_GROWTH),

@@ -150,8 +150,8 @@ def test_a_still_view_shows_a_small_yaw_of_either_camera_through_a_long_lens(sid
     pair = cameras(focal_px=3000.0)
     frames = [np.repeat(np.repeat(x[::2, ::2], 2, 0), 2, 1) for x in wall(40)]
     rig = Rig(pair, "plain")
-    rig.see(frames)
-    rig.see(frames)
+    for _ in range(4):
+        rig.see(frames)
     assert rig.levels["yaw"] is Level.UNKNOWN
     for yaw_deg in (0.1, 0):
         rotations_deg = [(0, yaw_deg * (i == side), 0) for i in (0, 1)]
@@ -170,7 +170,7 @@ def test_a_hard_knock_of_a_still_rig_is_corrected_in_its_first_pair(sample):
 
 
 @pytest.mark.parametrize("axis", [(0, 1, 0), (1, 0, 0)])
-@pytest.mark.parametrize("rests", [0, 2])
+@pytest.mark.parametrize("rests", [0, 4])
 def test_a_rig_that_swings_with_one_camera_late_teaches_nothing(axis, rests):
     pair = cameras()
     rig = Rig(pair, "plain")
@@ -217,17 +217,27 @@ def test_a_knock_whose_yaw_cannot_be_seen_gives_no_depth():
         Rig(pair, "plain").see([noisy(left, 0, 4), noisy(knocked(right, pair[1], (0.4, 0, 0)), 1, 4)])
 
 
-def test_views_add_up_until_a_small_roll_stands_out():
+def test_a_better_view_settles_a_knock_that_a_poor_one_could_not():
     pair = cameras()
     rig = Rig(pair, "plain")
-    corrections_deg = []
-    for seed in range(6):
-        left, right = wall(40, seed=seed)
-        for _ in range(2):
-            rig.see([left, knocked(right, pair[1], (0, 0, 0.34))])
-        corrections_deg.append(rig.correction_deg)
-    assert not corrections_deg[0].any()
-    assert corrections_deg[-1] == pytest.approx([0, 0, -0.34], abs=0.02)
+    left, right = wall(40)
+    right = knocked(right, pair[1], (0.4, 0.3, 0))
+    strip = np.full_like(left, 115)
+    strip[115:140] = left[115:140]
+    with pytest.raises(RigError, match="cannot tell how far"):
+        rig.see([noisy(strip, 0), noisy(right, 1)])
+    for seed in (2, 4):
+        rig.see([noisy(left, seed), noisy(right, seed + 1)])
+    assert rig.correction_deg == pytest.approx([-0.4, -0.3, 0], abs=0.05)
+
+
+def test_an_error_that_comes_back_with_each_visit_does_not_add_up():
+    pair = cameras()
+    rig = Rig(pair, "plain")
+    for visit in range(8):
+        for seed in range(2):
+            rig.see(rotated(wall(40, seed=visit % 2), pair, (0, 0, 0), (0, 0.22, 0), 2 * visit + seed))
+        rig.assert_sound()
 
 
 def board(period_px, heading_deg):

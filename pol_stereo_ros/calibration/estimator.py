@@ -6,6 +6,8 @@ from .filter import CHANGE_SIGMAS, OUT_OF_STEP, RotationFilter
 from .gaussian import Gaussian
 from .motion import Reference, step_since
 
+_PAIRS_AT_REST = 3  # it takes this many to show that the reference was not taken in motion
+
 
 @dataclass(frozen=True)
 class Estimator:
@@ -13,8 +15,7 @@ class Estimator:
 
     filter: RotationFilter = field(default_factory=RotationFilter)
     reference: Reference | None = None
-    at_rest: bool = False  # a later pair has shown that the reference was not taken in motion
-    view_counted: bool = False  # pairs of one view share their errors, so only one of them is evidence
+    still_pairs: int = 0  # since the reference
     unconfirmed_deg: Gaussian | None = None  # a small step: a knock, or the start of a motion with one camera late
     jumped: bool = False  # the last pair showed a change
 
@@ -26,13 +27,13 @@ class Estimator:
         if moving:
             measured = measured.plus(OUT_OF_STEP)
         if followed.filter.is_contradicted_by(measured):
-            return replace(followed, filter=followed.filter.restarted(measured), view_counted=not moving, jumped=True)
-        # Motion in one direction errs the same way every time, so it may refine a correction but not add up to one.
-        if followed.view_counted or (moving and not followed.filter.correction_deg.any()):
+            return replace(followed, filter=followed.filter.restarted(measured), jumped=True)
+        # Motion in one direction errs the same way every time, so it may refine a correction but not start one.
+        if moving and not followed.filter.correction_deg.any():
             return followed
         updated = followed.filter.with_view(measured)
         jumped = followed.jumped or updated.prior is not followed.filter.prior
-        return replace(followed, filter=updated, view_counted=not moving, jumped=jumped)
+        return replace(followed, filter=updated, jumped=jumped)
 
     def _following(self, pair: Reference) -> tuple["Estimator", bool]:
         """After a comparison with the reference, and whether the rig may be in motion."""
@@ -43,10 +44,10 @@ class Estimator:
         if step_deg is None:
             return in_new_place, True
         if not step_deg.mean.any():
-            return replace(self, at_rest=True, unconfirmed_deg=None, jumped=False), False
+            return replace(self, still_pairs=self.still_pairs + 1, unconfirmed_deg=None, jumped=False), False
         if step_deg.plus(OUT_OF_STEP).sigmas_from_zero() > CHANGE_SIGMAS or self._confirms(step_deg):
-            return replace(in_new_place, filter=self.filter.shifted(step_deg), at_rest=True, jumped=True), False
-        if self.at_rest and self.unconfirmed_deg is None:
+            return Estimator(self.filter.shifted(step_deg), pair, self.still_pairs, jumped=True), False
+        if self.still_pairs >= _PAIRS_AT_REST and self.unconfirmed_deg is None:
             return replace(self, unconfirmed_deg=step_deg, jumped=False), False
         return in_new_place, True
 

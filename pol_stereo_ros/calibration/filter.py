@@ -14,7 +14,6 @@ from .measurement import LENS_ERRORS
 CHANGE_SIGMAS = 4.0
 _KEEP_SIGMAS = 3.0  # a correction that no longer stands out by this much is dropped
 _AXIS_SIGMAS = 2.5  # once the rig has moved, an axis is corrected if it stands out by this much
-_FADING = 1.05  # so that the last 20 views or so count
 _KNOCK = noise(np.ones(3))  # in degrees
 _CALIBRATED = noise(np.r_[np.full(3, 1e-6), np.ones(LENS_ERRORS)])
 # What a moving rig seems to be rotated by, in degrees, if its two exposures are some milliseconds apart.
@@ -73,9 +72,9 @@ class RotationFilter:
         return RotationFilter(self._state.plus(step_deg))._unless_needless()
 
     def with_view(self, measured: Gaussian) -> "RotationFilter":
-        """Several views together may show a knock that none shows alone."""
+        """Views complete each other, but do not average: an arm that comes back to a place repeats its errors."""
         if self.evidence:
-            measured = measured.fused(self.evidence._replace(covariance=_FADING * self.evidence.covariance))
+            measured = self.evidence.intersected(measured)
         if _change_sigmas(self.prior, measured) > CHANGE_SIGMAS:
             return RotationFilter(self.prior).restarted(measured)
         return replace(self, evidence=measured)._unless_needless()

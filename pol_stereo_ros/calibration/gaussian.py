@@ -32,6 +32,16 @@ class Gaussian(NamedTuple):
         covariance = rest @ self.covariance @ rest.T + gain @ other.covariance @ gain.T  # Joseph's form stays positive
         return Gaussian(self.mean + gain @ (other.mean - self.mean), covariance)
 
+    def intersected(self, other: "Gaussian") -> "Gaussian":
+        """Covariance intersection: a fusion that holds even if the two share their errors."""
+        blends = [
+            self._replace(covariance=self.covariance / share).fused(
+                other._replace(covariance=other.covariance / (1 - share))
+            )
+            for share in (0.25, 0.5, 0.75)
+        ]
+        return min([self, other, *blends], key=lambda blend: np.linalg.slogdet(blend.covariance)[1])
+
     def given_zero(self, known: np.ndarray) -> "Gaussian":
         """What follows if the numbers that `known` [K] marks are zero."""
         gain = np.linalg.solve(self.covariance[known][:, known], self.covariance[known]).T

@@ -147,6 +147,8 @@ def measure(views: Views, matches: Matches, applied_deg: np.ndarray) -> Measurem
     of_lens = lens_slopes @ state[3:]
     misfits = errors - of_lens + rotation_slopes @ np.linalg.lstsq(rotation_slopes, of_lens, rcond=None)[0]
     # Far from the middle row, a wrong focal length leaves no matches to show its error.
-    zoom_px = abs(state[_FOCAL]) * _FOCAL_SIGMA * len(views[0].image) / 4
+    likeliest = noise(np.ones(len(state))).fused(estimate)
+    least_focal_error = abs(likeliest.mean[_FOCAL]) - 2 * likeliest.sigma[_FOCAL]
+    zoom_px = least_focal_error * _FOCAL_SIGMA * len(views[0].image) / 4
     misfit_px = float(max(focal_px * np.median(np.abs(misfits)), zoom_px))
     return Measurement(estimate.plus(of_this_view), left, right, matches.unique, focal_px, misfit_px)
