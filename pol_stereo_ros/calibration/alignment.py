@@ -10,7 +10,7 @@ from .filter import RotationFilter, rotation_of_one_pair_deg
 from .gaussian import Gaussian
 from .matches import Views, find_matches
 from .measurement import AXES, MIN_MATCHES, Measurement, measure
-from .motion import Reference
+from .motion import MatchedPair
 
 _MAX_ROTATION_DEG = 2.0  # beyond this the mount is loose, and the baseline has probably moved too
 _MAX_MISFIT_PX = 1.5
@@ -110,7 +110,7 @@ def check_alignment(views: Views, applied_deg: np.ndarray, before: Estimator, se
     """`views` were rectified with the rotation `applied_deg` [3]. A pair that is past correcting teaches nothing."""
     matches = find_matches(views)
     measurement = measure(views, matches, applied_deg)
-    estimator = before.updated(Reference(views, matches, applied_deg), measurement.state if measurement else None)
+    estimator = before.updated(MatchedPair(views, matches, applied_deg), measurement.state if measurement else None)
     correction_deg = estimator.filter.correction_deg
     if measurement and (refusal := _refusal(views, measurement, correction_deg)):
         return Alignment(before, [refusal], measurement)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from .filter import CHANGE_SIGMAS, OUT_OF_STEP, RotationFilter
 from .gaussian import Gaussian
-from .motion import Reference, step_since
+from .motion import MatchedPair, step_since
 
 _PAIRS_AT_REST = 3  # it takes this many to show that the reference was not taken in motion
 
@@ -14,12 +14,12 @@ class Estimator:
     """A value, so that a thread may work on one."""
 
     filter: RotationFilter = field(default_factory=RotationFilter)
-    reference: Reference | None = None
+    reference: MatchedPair | None = None
     still_pairs: int = 0  # since the reference
     unconfirmed_deg: Gaussian | None = None  # a small step: a knock, or the start of a motion with one camera late
     jumped: bool = False  # the last pair showed a change
 
-    def updated(self, pair: Reference, measured: Gaussian | None) -> "Estimator":
+    def updated(self, pair: MatchedPair, measured: Gaussian | None) -> "Estimator":
         """`measured` is the state that the pair's vertical errors give, if it has enough matches."""
         followed, moving = self._following(pair)
         if measured is None or followed.unconfirmed_deg:
@@ -35,12 +35,12 @@ class Estimator:
         jumped = followed.jumped or updated.prior is not followed.filter.prior
         return replace(followed, filter=updated, jumped=jumped)
 
-    def _following(self, pair: Reference) -> tuple["Estimator", bool]:
+    def _following(self, pair: MatchedPair) -> tuple["Estimator", bool]:
         """After a comparison with the reference, and whether the rig may be in motion."""
         in_new_place = Estimator(self.filter, pair)
         if self.reference is None:
             return in_new_place, False
-        step_deg = step_since(self.reference, pair.views, pair.applied_deg)
+        step_deg = step_since(self.reference, pair)
         if step_deg is None:
             return in_new_place, True
         if not step_deg.mean.any():

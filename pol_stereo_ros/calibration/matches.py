@@ -27,6 +27,7 @@ _VOTERS = 64  # patches that are also searched for on other rows
 _SEARCHED_SHARE = 0.25  # of the height, above and below a voter
 _MAX_SLOPE = 0.2  # 11 degrees of roll
 _CLEARLY_BETTER = 2.0  # other rows must get this many times the votes of the present ones
+_MOST_MATCHES = 700
 _ITERATIONS = 4
 _SETTLED_PX = 0.15
 _MIN_SIGMA_PX = 0.03
@@ -120,6 +121,8 @@ def _correlations(left: np.ndarray, right: np.ndarray, points: np.ndarray, reach
 
 def _row_offsets(left: np.ndarray, right: np.ndarray, voters: np.ndarray) -> np.ndarray:
     """[3]: a patch lies this times (x, y, 1) lower in the right view. By a Hough transform."""
+    if np.median(_correlations(left, right, voters, reach=0).max(2)) > _MIN_VOTE:
+        return np.zeros(3)  # most are on their own rows, which saves the search
     reach = int(_SEARCHED_SHARE * len(left))
     correlations = _correlations(left, right, voters, reach)
     best = correlations.max(2)
@@ -226,6 +229,7 @@ def find_matches(views: Views) -> Matches:
     found = np.flatnonzero(seen * scores > _MIN_SCORE)
     if not len(found):
         return _NO_MATCHES
+    found = found[np.linspace(0, len(found) - 1, min(len(found), _MOST_MATCHES)).astype(int)]
     aligned_px, sigma_px = _refined(left.image, aligned, left_px[found], aligned_px[found])
     right_px = aligned_px @ right_from_aligned[:, :2].T + right_from_aligned[:, 2]
     matches = left_px[found], right_px, sigma_px, leads[found] > _MIN_LEAD

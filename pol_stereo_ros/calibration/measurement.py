@@ -9,7 +9,6 @@ The *state* is the rotation, and then those errors, each in units of its usual s
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
 from .gaussian import Gaussian, noise
@@ -30,6 +29,7 @@ _NOISE_PX = 0.25  # the median vertical error of sound views
 _VAGUE = 100.0  # a sigma, in degrees or usual sizes, that says nothing but keeps the equations solvable
 MIN_MATCHES = 20
 _REGIONS = 5  # a side
+_ITERATIONS = 15
 _CAUCHY_SIGMAS = 2.0
 _MEDIAN_TO_SIGMA = 1.48
 
@@ -100,30 +100,19 @@ def _fitted(
     left: np.ndarray, right: np.ndarray, sigmas: np.ndarray, lens_slopes: np.ndarray, start_deg: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """A robust fit: its state [K], and there the vertical errors [N], their slopes [N, K] and their weights [N]."""
-    prior = np.diag(np.r_[np.full(3, 1 / _VAGUE), np.ones(LENS_ERRORS)])
-
-    def errors(state: np.ndarray) -> np.ndarray:
-        return rotated(right, state[:3])[:, 1] - left[:, 1] + lens_slopes @ state[3:]
-
-    def slopes(state: np.ndarray) -> np.ndarray:
-        return np.c_[flow_per_deg(rotated(right, state[:3]))[:, 1], lens_slopes]
-
-    def solved(start: np.ndarray, sigmas: np.ndarray, loss: str) -> np.ndarray:
-        return least_squares(
-            lambda state: np.r_[errors(state) / sigmas, prior @ state],
-            start,
-            lambda state: np.r_[slopes(state) / sigmas[:, None], prior],
-            loss=loss,
-            f_scale=_CAUCHY_SIGMAS,
-            ftol=1e-4,
-            x_scale="jac",
-        ).x
-
+    prior = np.diag(np.r_[np.full(3, _VAGUE**-2), np.ones(LENS_ERRORS)])
     state = np.r_[start_deg, np.zeros(LENS_ERRORS)]
-    for loss in ("soft_l1", "cauchy"):  # the first is convex, and gives the second its start and its scale
-        state = solved(state, sigmas, loss)
-        sigmas = sigmas * max(_MEDIAN_TO_SIGMA * np.median(np.abs(errors(state) / sigmas)), 1)
-    return state, errors(state), slopes(state), 1 / (sigmas**2 + (errors(state) / _CAUCHY_SIGMAS) ** 2)
+    step = np.zeros_like(state)
+    for _ in range(_ITERATIONS):
+        state = state + step
+        moved = rotated(right, state[:3])
+        errors = moved[:, 1] - left[:, 1] + lens_slopes @ state[3:]
+        slopes = np.c_[flow_per_deg(moved)[:, 1], lens_slopes]
+        # The scale shrinks as the fit closes in, so that a far start does not make outliers of all.
+        scale = max(_MEDIAN_TO_SIGMA * np.median(np.abs(errors / sigmas)), 1)
+        weights = 1 / ((scale * sigmas) ** 2 + (errors / _CAUCHY_SIGMAS) ** 2)
+        step = -np.linalg.solve(slopes.T * weights @ slopes + prior, slopes.T * weights @ errors + prior @ state)
+    return state, errors, slopes, weights
 
 
 def measure(views: Views, matches: Matches, applied_deg: np.ndarray) -> Measurement | None:

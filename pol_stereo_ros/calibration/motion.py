@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from .gaussian import Gaussian
+from .gaussian import Gaussian, noise
 from .matches import Matches, Views
 from .measurement import MIN_MATCHES, flow_per_deg, rotated
 
@@ -20,8 +20,8 @@ _LOPSIDED = 5.0  # a rig that pans or creeps forward moves both views about alik
 _SIGMA_PX = 0.04  # of the flow that all points share
 
 
-class Reference(NamedTuple):
-    """The pair that later ones are compared with, for as long as the rig stays where it is."""
+class MatchedPair(NamedTuple):
+    """A pair, as it is kept to compare later ones with."""
 
     views: Views
     matches: Matches
@@ -50,27 +50,30 @@ def _rotation_deg(before: np.ndarray, now: np.ndarray, focal_px: float) -> tuple
     return rotation.as_rotvec(degrees=True), float(np.median(misfits_px))
 
 
-def step_since(reference: Reference, views: Views, applied_deg: np.ndarray) -> Gaussian | None:
+def _flow(reference: MatchedPair, pair: MatchedPair, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where the best points [N, 2] of the left (0) or the right (1) view were and are, without any correction."""
+    matches = reference.matches
+    points_px = (matches.left_px, matches.right_px)[side][np.argsort(matches.sigma_px)[:_MOST_POINTS]]
+    view = pair.views[side]
+    tracked_px = _tracked_px(reference.views[side].image, view.image, points_px)
+    before = rotated(view.normalized(points_px), -side * reference.applied_deg)
+    return before, rotated(view.normalized(tracked_px), -side * pair.applied_deg)
+
+
+def step_since(reference: MatchedPair, pair: MatchedPair) -> Gaussian | None:
     """The further rotation [3] that the right view needs: zero if both views stand still, and None if neither does."""
     if len(reference.matches.sigma_px) < MIN_MATCHES:
         return None
-    focal_px = views[0].focal_px
-    flows_px = []
-    rotations_deg = []
-    misfits_px = []
-    for side, points_px in enumerate((reference.matches.left_px, reference.matches.right_px)):
-        points_px = points_px[np.argsort(reference.matches.sigma_px)[:_MOST_POINTS]]
-        tracked_px = _tracked_px(reference.views[side].image, views[side].image, points_px)
-        before = rotated(views[side].normalized(points_px), -side * reference.applied_deg)
-        now = rotated(views[side].normalized(tracked_px), -side * applied_deg)
-        flows_px.append(focal_px * np.median(np.linalg.norm(now - before, axis=1)))
-        rotation_deg, misfit_px = _rotation_deg(before, now, focal_px)
-        rotations_deg.append(rotation_deg)
-        misfits_px.append(misfit_px)
-    slopes = focal_px * flow_per_deg(before).reshape(-1, 3)
-    covariance = _SIGMA_PX**2 * len(before) * np.linalg.inv(slopes.T @ slopes)
-    if max(flows_px) < _STILL_PX:
-        return Gaussian(np.zeros(3), covariance)
-    if max(flows_px) > _LOPSIDED * min(flows_px) and max(min(flows_px), *misfits_px) < _STILL_PX:
-        return Gaussian(rotations_deg[0] - rotations_deg[1], covariance)
-    return None
+    focal_px = pair.views[0].focal_px
+    flows = [_flow(reference, pair, side) for side in (0, 1)]
+    less_px, more_px = sorted(focal_px * np.median(np.linalg.norm(now - before, axis=1)) for before, now in flows)
+    if more_px < _STILL_PX:
+        return noise(np.zeros(3))
+    if less_px > min(_STILL_PX, more_px / _LOPSIDED):
+        return None
+    (left_deg, right_deg), misfits_px = zip(*(_rotation_deg(*flow, focal_px) for flow in flows), strict=True)
+    if max(misfits_px) > _STILL_PX:
+        return None
+    points = flows[1][0]
+    slopes = focal_px * flow_per_deg(points).reshape(-1, 3)
+    return Gaussian(left_deg - right_deg, _SIGMA_PX**2 * len(points) * np.linalg.inv(slopes.T @ slopes))
