@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from pol_stereo_ros.stereo.cells import Lens
+from pol_stereo_ros.stereo.coarse_grid import Lens
 from pol_stereo_ros.stereo.flat_surfaces import with_flat_surfaces
 from pol_stereo_ros.stereo.photometry import Textures
 from pol_stereo_ros.stereo.surface_planes import Matches, surface_planes

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
+from support import iou
 from torch.nn import functional
 from torch.utils._pytree import tree_map_only
 
@@ -53,7 +54,7 @@ def test_the_truth_of_a_crop_warps_one_view_onto_the_other(tmp_path, monkeypatch
     assert mismatch(0) < min(mismatch(-0.5), mismatch(0.5))
 
 
-def test_training_lowers_every_loss(scenes, tmp_path):
+def test_training_from_scratch_lowers_every_loss_and_finds_glass(scenes, tmp_path):
     model, found = fresh(), find_scenes(scenes)
     batch = data.CropSampler(found).batch(np.random.default_rng(1), (128, 96), ["mono"] * 12)
 
@@ -66,6 +67,16 @@ def test_training_lowers_every_loss(scenes, tmp_path):
     after = measured()
     assert [name for name in before if after[name] >= before[name]] == [], (before, after)
     assert sum(after.values()) < 0.75 * sum(before.values())
+    with torch.no_grad():  # as a robot runs it, with the polarization segmenter's vote
+        output = model(batch.left, batch.right, batch.search, batch.prior)
+    glass = batch.glass[:, :1].numpy() > 0
+    print(
+        "IOU",
+        [iou(x[:12].numpy() > 0, glass) for x in (output.polarization_logit, output.segmentation.glass_logit)],
+        before,
+        after,
+    )
+    assert iou(output.segmentation.glass_logit[:12].numpy() > 0, glass) > 0.75
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="CUDA's gradients are not repeatable")

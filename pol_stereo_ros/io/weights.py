@@ -14,7 +14,7 @@ from torch import Tensor
 from ..base.assets import bundled_weights
 from ..base.errors import InputError, other_format
 from ..network.config import PUBLISHED_SIZES, NetworkConfig
-from ..network.model import SPOTTING_PARTS, PolS2M2
+from ..network.model import SEGMENTATION_PARTS, PolS2M2
 from ..network.published import checkpoint as published
 from .files import write_atomically
 
@@ -26,8 +26,8 @@ _KEY = "pol_stereo_ros"
 
 def save_weights(path: Path, model: PolS2M2) -> None:
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in model.state_dict().items()}
-    # float16 is plenty for the rough opinions of the prior and the witness.
-    tensors |= {name: x.half() for name, x in tensors.items() if name.startswith(SPOTTING_PARTS) and x.ndim > 1}
+    # float16 is plenty for the rough opinions of the prior and the polarization segmenter.
+    tensors |= {name: x.half() for name, x in tensors.items() if name.startswith(SEGMENTATION_PARTS) and x.ndim > 1}
     metadata = {_KEY: json.dumps({"version": FORMAT_VERSION, "network": asdict(model.config)})}
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
@@ -78,10 +78,10 @@ def _load_published(path: Path) -> PolS2M2:
 
 
 def with_guidance(model: PolS2M2) -> PolS2M2:
-    """The network with the parts that format version 1 lacks. Its segmenter is the witness; the rest needs training."""
+    """With the parts that format version 1 lacks, untrained. Its segmenter also becomes the polarization one."""
     guided = PolS2M2(replace(model.config, guided=True))
-    as_witness = {} if model.config.guided else model.segmenter.state_dict(prefix="witness.segmenter.")
-    guided.load_state_dict(guided.state_dict() | as_witness | model.state_dict())
+    copied = {} if model.config.guided else model.segmenter.state_dict(prefix="witness.segmenter.")
+    guided.load_state_dict(guided.state_dict() | copied | model.state_dict())
     return guided
 
 

@@ -76,8 +76,8 @@ class CompactMatcher(nn.Module):
         found = best_matches(plan, radius=1)
 
         similarity = similarity.detach().contiguous()
-        relief = cue.relief.chunk(2)[0] if cue is not None else torch.zeros_like(left_glass)
-        match, hidden = self.global_refiner(found, similarity, for_global, left_glass, relief, search)
+        relative_depth = cue.relative_depth.chunk(2)[0] if cue is not None else torch.zeros_like(left_glass)
+        match, hidden = self.global_refiner(found, similarity, for_global, left_glass, relative_depth, search)
         stages = [found.match, match]
         if self.from_rivals is not None:
             for_local = for_local + self.from_rivals(_rivals(similarity, match.detach(), candidate_px, out_of_range))

@@ -17,7 +17,7 @@ class PolarizationCue(NamedTuple):
 
     planes: Tensor  # [2B, 3, H, W]
     glass: Tensor  # [2B, 1, H, W] probability
-    relief: Tensor  # [2B, 1, H/4, W/4], and
+    relative_depth: Tensor  # [2B, 1, H/4, W/4], and
     features: Tensor  # [2B, C, H/4, W/4] from the segmenter
 
 

@@ -16,7 +16,7 @@ from .published.matcher import PublishedMatcher
 from .segmenter import Segmentation, Segmenter
 
 SIZE_MULTIPLE = 32
-SPOTTING_PARTS = ("prior_head.", "witness.")  # how the names of their tensors begin
+SEGMENTATION_PARTS = ("prior_head.", "witness.")  # how the names of their tensors begin
 
 
 class PolS2M2(nn.Module):
@@ -37,7 +37,7 @@ class PolS2M2(nn.Module):
         segmentation = self.segmenter(packed(intensity, planes), prior, n_left)
         # Detached, so that it stays the probability of glass and does not bend to suit the matcher.
         glass = torch.sigmoid(segmentation.glass_logit.detach())
-        return segmentation, PolarizationCue(planes, glass, segmentation.relief, segmentation.features)
+        return segmentation, PolarizationCue(planes, glass, segmentation.relative_depth, segmentation.features)
 
     def _matched(self, views: Tensor, intensity: Tensor, search: Tensor, cue: PolarizationCue | None) -> MatcherOutput:
         injected = self.config.inject_input or self.config.inject_fusion or self.config.inject_correlation

@@ -48,7 +48,7 @@ class GlobalRefiner(nn.Module):
         self.choose = conv(CHANNELS, 7, gain=0.1)
 
     def forward(
-        self, found: Matches, similarity: Tensor, context: Tensor, glass: Tensor, relief: Tensor, search: Tensor
+        self, found: Matches, similarity: Tensor, context: Tensor, glass: Tensor, relative_depth: Tensor, search: Tensor
     ) -> tuple[Tensor, Tensor]:
         """The refined match [B, 1, h, w] and a hidden state [B, C, h, w]."""
         match, confidence, visibility = (x.detach() for x in found)
@@ -60,12 +60,14 @@ class GlobalRefiner(nn.Module):
         edges, trust = self.controls(hidden).split([2, 1], 1)
         log_trust = 6 * torch.tanh(trust / 2) + 2 * torch.log(confidence + 0.01)
         costs = geodesic.step_costs(2 * edges - 0.5, glass)
-        (filled, relief_there), support = geodesic.spread_trusted(torch.cat([match, relief], 1), costs, log_trust)
+        (filled, relative_there), support = geodesic.spread_trusted(
+            torch.cat([match, relative_depth], 1), costs, log_trust
+        )
         # Glass is matched at its outline and rim, and its shape says how much nearer or farther the rest is.
         # Shape comes in pixel widths; baseline over depth turns those into disparity.
         baseline_over_depth = ((4 * filled[:, :1].detach() + search[:, 2:3]) / search[:, 3:4]).clamp(0, 0.4)
         per_width = glass * baseline_over_depth / 4
-        filled = filled + per_width * (relief - relief_there)
+        filled = filled + per_width * (relative_depth - relative_there)
 
         seen = filled.detach()
         agreement = squashed(seen[:, 1:] - seen[:, :1]), squashed(seen - match), 2 * look_up(similarity, seen)

@@ -21,7 +21,7 @@ _conv, _residual = partial(conv_relu, batch_norm=True), partial(Residual, batch_
 class Segmentation(NamedTuple):
     glass_logit: Tensor  # [B, 1, H, W]
     # [B, 1, H/4, W/4]: nearness in pixel widths, up to a constant for each object; this is the same for any rig.
-    relief: Tensor
+    relative_depth: Tensor
     features: Tensor  # [B, FEATURE_CHANNELS, H/4, W/4]
     parts: Parts | None  # of the left views, from a guided segmenter
 
@@ -69,9 +69,10 @@ class Segmenter(FeatureModule):
         for narrow, stage in zip(self.narrow, self.up, strict=True):
             planes = stage(skips.pop() + doubled(narrow(decoded[-1])))
             decoded.append(self.wider(planes) if self.guided and len(decoded) == 1 else planes)
-        relief = self.relief_heads[0](decoded[1])
+        relative_depth = self.relief_heads[0](decoded[1])
         for head, features in zip(self.relief_heads[1:], decoded[2:4], strict=True):
-            relief = 2 * functional.interpolate(relief, scale_factor=2.0, mode="bilinear") + head(features)
+            enlarged = functional.interpolate(relative_depth, scale_factor=2.0, mode="bilinear")
+            relative_depth = 2 * enlarged + head(features)
         # A pixel shuffle, written out: from channels-last it is one transposition.
         cells = (2 * self.head(decoded[4]) - 2).permute(0, 2, 3, 1)
         batch, height, width = cells.shape[:3]
@@ -81,4 +82,4 @@ class Segmenter(FeatureModule):
             steer = 0.4 * prior[:, :1] + self.prior_to_glass(prior)
             glass_logit = glass_logit + functional.interpolate(steer, scale_factor=4.0, mode="bilinear")
             parts = self.part_heads(*(x[:n_left] for x in (*decoded[:0:-1], prior)))
-        return Segmentation(glass_logit, 3 * relief, decoded[3], parts)
+        return Segmentation(glass_logit, 3 * relative_depth, decoded[3], parts)

@@ -9,11 +9,11 @@ from torch.nn import functional
 
 from ..geometry.occlusion import right_columns
 from ..network.output import Predictions
-from .cells import Lens, block_means
-from .doubts import doubted
+from .coarse_grid import Lens, block_means
 from .flat_surfaces import with_flat_surfaces
 from .photometry import Textures
 from .surface_planes import Matches, surface_planes
+from .uncertainty import adjusted_confidence
 
 _STEEPEST = 1.0  # pixels of disparity a pixel; a steeper surface is edge-on to one camera
 _RING_PX, _SAME_SURFACE_PX = 5, 2.0
@@ -118,7 +118,9 @@ def filter_maps(
     lens = Lens(limits.focal_px, limits.cx_px, limits.cy_px)
     if guided:
         nearest_px = disparity_px + _sinh(image(predicted.upper_quantile).clamp(min=0))
-        matches = Matches(disparity_px, doubted(confidence, occlusion, transparency, stokes[0][0]), transparency)
+        matches = Matches(
+            disparity_px, adjusted_confidence(confidence, occlusion, transparency, stokes[0][0]), transparency
+        )
         textures = Textures(stokes[0], stokes[1], disparity_px, limits.cx_offset_px)
         planes = surface_planes(matches, surfaces, stokes[0], textures, lens)
         matches, filled = with_flat_surfaces(matches, planes, surfaces, stokes[0][0], textures)

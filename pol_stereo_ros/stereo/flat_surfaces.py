@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..network.layers import local_mean
-from .cells import COLUMNS, ROWS, as_grid, averaged, enlarged, sampled, spread
+from .coarse_grid import COLUMNS, ROWS, as_grid, averaged, enlarged, sampled, spread
 from .photometry import TEXTURED, Textures
 from .surface_planes import Matches, SurfacePlanes
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ..network.inputs import noise_floor
 from ..network.layers import local_mean, warped
-from .cells import block_means
+from .coarse_grid import block_means
 from .depth_filters import FilteredMaps
 
 _SMOOTH_PX = 0.5  # an interpolated disparity that is further from the nearest one lies on a step

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..network.inputs import noise_floor
 from ..network.layers import local_mean, warped
-from .cells import Lens, as_grid, averaged, block_means
+from .coarse_grid import Lens, as_grid, averaged, block_means
 
 TEXTURED = 0.5  # the agreement from which a match rests on something that both views show
 _SMOOTHING_PX = 3  # these two are at half size

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .cells import COLUMNS, ROWS, as_grid
+from .coarse_grid import COLUMNS, ROWS, as_grid
 
 _N_GUESSES = 64
 _SPREADERS = (0.8191725, 0.6710436, 0.5497005)  # their multiples fill the unit cube evenly

@@ -14,14 +14,14 @@ from torch.nn import functional
 from ..geometry.plane import Plane, SurfacePlane
 from ..geometry.rig import StereoRig
 from ..geometry.surfaces import Surface
-from .cells import Lens, as_grid, averaged, cell_rays, sampled, spread
+from .coarse_grid import Lens, as_grid, averaged, cell_rays, sampled, spread
 from .photometry import TEXTURED, Textures
 from .plane_fits import Cells, Planes, closeness, edge_on, fit_planes, polarization_tangents, tilted
 
 FITTED = (Surface.BENCH, Surface.WALL, Surface.FRAME, Surface.OTHER)
 _CLEAR_DOLP = 0.012
 _LEAST_CONFIDENCE = 0.45
-_BEST_ERROR_PX, _ERROR_PER_DOUBT_PX = 0.25, 5.0
+_BEST_ERROR_PX, _ERROR_PER_UNCERTAINTY_PX = 0.25, 5.0
 _SAME_PLANE_PX = 4.0
 _STEP_COST, _CROSSING_COST = 0.06, 0.2  # of a cell on the surface, and the extra for one off it
 _LEAST_SUPPORT = 0.02  # cells
@@ -52,7 +52,7 @@ class SurfacePlanes(NamedTuple):
 def _cells(disparity_px: Tensor, confidence: Tensor, stokes: Tensor, rays: Tensor) -> Cells:
     s0, s1, s2 = averaged(stokes)
     clearness = ((s1 * s1 + s2 * s2) / (s0 * s0 * _CLEAR_DOLP**2 + 1e-12)).clamp(max=1e3) ** 2
-    error_px = _BEST_ERROR_PX + _ERROR_PER_DOUBT_PX * (1 - confidence)
+    error_px = _BEST_ERROR_PX + _ERROR_PER_UNCERTAINTY_PX * (1 - confidence)
     return Cells(rays, disparity_px, 1 / error_px**2, polarization_tangents(rays, s1, s2), clearness / (clearness + 1))
 
 

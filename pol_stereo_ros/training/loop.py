@@ -19,7 +19,7 @@ from ..io.scenes import Scene
 from ..network.model import SIZE_MULTIPLE, PolS2M2
 from . import checkpoints
 from .data import Batch, CropSampler
-from .feeding import Lesson, Lessons, fed
+from .feeding import Minibatch, Minibatches, fed
 from .losses import losses
 from .muon import Muon
 from .precision import bfloat16_features
@@ -109,19 +109,19 @@ def draw_sensors(rng: np.random.Generator, settings: TrainSettings, plain_share:
     return ["plain" if draw < plain_share else "mono" for draw in draws]
 
 
-def _loss_terms(model: PolS2M2, lesson: Lesson, device: torch.device) -> dict[str, Tensor]:
-    batch = Batch(*(x.to(device) for x in lesson.batch))
-    if lesson.segmenter_only:
-        return losses(model(batch.left, prior=batch.priors[:, 0], vote=lesson.vote), batch)
+def _loss_terms(model: PolS2M2, minibatch: Minibatch, device: torch.device) -> dict[str, Tensor]:
+    batch = Batch(*(x.to(device) for x in minibatch.batch))
+    if minibatch.segmenter_only:
+        return losses(model(batch.left, prior=batch.priors[:, 0], vote=minibatch.vote), batch)
     # A guided network takes plain crops among polarized ones: their S1 and S2 are 0.
     polarization = {"crossed": "crossed", "plain": "stokes" if model.config.guided else "none"}
     output = model(
-        batch.left, batch.right, batch.search, batch.prior, polarization.get(lesson.sensor, "stokes"), lesson.vote
+        batch.left, batch.right, batch.search, batch.prior, polarization.get(minibatch.sensor, "stokes"), minibatch.vote
     )
     return losses(output, batch)
 
 
-def drawn_lessons(scenes: list[Scene], settings: TrainSettings, guided: bool, team: Team) -> Lessons:
+def drawn_minibatches(scenes: list[Scene], settings: TrainSettings, guided: bool, team: Team) -> Minibatches:
     """Crops of all scenes alike, as each sensor would see them. Each process takes its own share of the scenes."""
     if len(scenes) < team.size:
         raise InputError(f"{team.size} processes need at least as many scenes, and there are {len(scenes)}")
@@ -134,13 +134,13 @@ def drawn_lessons(scenes: list[Scene], settings: TrainSettings, guided: bool, te
     cache = SceneCache(shards[team.rank], most_bytes=CACHE_BYTES / max(settings.loaders, 1))  # each has its own
     sampler, size_px = CropSampler(shards[team.rank], guided, cache), parse_size(settings.crop, "crop")
 
-    def lesson(common: np.random.Generator, own: np.random.Generator) -> Lesson:
+    def minibatch(common: np.random.Generator, own: np.random.Generator) -> Minibatch:
         vote = guided and plain_share < 1 and common.random() < _VOTE_SHARE
         sensors = draw_sensors(common, settings, 0 if vote else plain_share, guided)
         batch = sampler.batch(own, size_px, sensors, not settings.segmenter_only)
-        return Lesson(batch, sensors[0], settings.segmenter_only, vote=vote)
+        return Minibatch(batch, sensors[0], settings.segmenter_only, vote=vote)
 
-    return lesson
+    return minibatch
 
 
 def training_device() -> torch.device:
@@ -153,7 +153,7 @@ def training_device() -> torch.device:
 
 def run_steps(
     model: PolS2M2,
-    lessons: Lessons,
+    minibatches: Minibatches,
     folder: Path,
     settings: TrainSettings,
     team: Team,
@@ -168,12 +168,14 @@ def run_steps(
     steps = range(first, settings.steps)
     bar = tqdm(steps, "train", settings.steps, initial=first, disable=team.rank > 0, mininterval=1)
     with bfloat16_features(model, device):
-        for step, lesson in zip(bar, fed(lessons, steps, settings.seed, team.rank, settings.loaders), strict=True):
+        for step, minibatch in zip(
+            bar, fed(minibatches, steps, settings.seed, team.rank, settings.loaders), strict=True
+        ):
             # Batch statistics of a few crops are noisy: finish on the fixed ones that inference uses.
             model.train(step < settings.learn_norms * settings.steps)
-            terms = _loss_terms(model, lesson, device)
-            if "relief" in terms:
-                terms["relief"] = lesson.relief_weight * terms["relief"]
+            terms = _loss_terms(model, minibatch, device)
+            if "relative_depth" in terms:
+                terms["relative_depth"] = minibatch.relative_depth_weight * terms["relative_depth"]
             model.zero_grad()
             torch.stack(list(terms.values())).sum().backward()
             if team.size > 1:
@@ -196,5 +198,5 @@ def run_steps(
 def train(model: PolS2M2, scenes: list[Scene], folder: Path, settings: TrainSettings) -> dict[str, float]:
     """A plain run on all of `scenes`, with checkpoints in `folder`. Returns the running mean of each loss."""
     with joined_team() as team:
-        lessons = drawn_lessons(scenes, settings, model.config.guided, team)
-        return run_steps(model, lessons, folder, settings, team)
+        minibatches = drawn_minibatches(scenes, settings, model.config.guided, team)
+        return run_steps(model, minibatches, folder, settings, team)

@@ -72,12 +72,12 @@ def _pixel_pairs(planes: tuple[Tensor, ...], reaches: tuple[int, ...]) -> Iterat
         yield [[x.narrow(dim, start, x.shape[dim] - reach) for x in planes] for start in (0, reach)]
 
 
-def _relief_loss(relief: Tensor, batch: Batch) -> Tensor:
-    """Compares differences between pixels, near and far apart, because each object's relief has a free constant."""
+def _relative_depth_loss(relative_depth: Tensor, batch: Batch) -> Tensor:
+    """Compares differences between pixels, near and far apart, because each object's depth has a free constant."""
     cx_offset_px, focal_px = batch.search[:, 2:, None, None].chunk(2, 1)
     truth = focal_px * torch.log(_coarse_truth(batch.match_px) + cx_offset_px)
-    error, known = relief - truth.nan_to_num(0, 0, 0), truth.isfinite() * (1 - batch.blind)
-    glass, total = _quarter(batch.glass[:, :1]), relief.new_zeros(())
+    error, known = relative_depth - truth.nan_to_num(0, 0, 0), truth.isfinite() * (1 - batch.blind)
+    glass, total = _quarter(batch.glass[:, :1]), relative_depth.new_zeros(())
     known = known * (_quarter(batch.surface) != Surface.PANE)  # its frame gives its slant
     for here, there in _pixel_pairs((error, known, glass), (1, 3, 7)):
         weights = here[1] * there[1] * (here[2] * there[2] + 0.05 * (1 - here[2]) * (1 - there[2]))
@@ -109,7 +109,7 @@ def _glass_loss(logit: Tensor, batch: Batch) -> Tensor:
 def _segmenter_losses(seen: Segmentation, batch: Batch) -> dict[str, Tensor]:
     terms = {
         "mask": _glass_loss(seen.glass_logit, batch),
-        "relief": 2.5 * _relief_loss(seen.relief[: len(batch.left)], batch),
+        "relative_depth": 2.5 * _relative_depth_loss(seen.relative_depth[: len(batch.left)], batch),
     }
     return terms if seen.parts is None else terms | part_losses(seen.parts, batch)
 

@@ -37,7 +37,7 @@ class _Habits(NamedTuple):
     swapped_shares: tuple[float, float]
 
 
-# Without polarization, the picture is a poor witness on real frames, and the prior must have the last word.
+# Without polarization, the picture is poor evidence on real frames, and the prior must have the last word.
 _BESIDE_POLARIZATION, _ALONE = _Habits((5.5, -5.5), 3.4, (0.01, 0.015)), _Habits((4.5, -5.0), 2.8, (0.03, 0.06))
 
 

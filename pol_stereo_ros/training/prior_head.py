@@ -71,10 +71,10 @@ def _loss(logits: Tensor, truth: Tensor) -> Tensor:
     return entropy[0] + 0.3 * dice.mean() + _SURFACE_WEIGHT * entropy[1:].sum()
 
 
-def reader_logits(reader: nn.Module, features: Tensor) -> Tensor:
+def head_logits(head: nn.Module, features: Tensor) -> Tensor:
     """Stored features [B, C, h, w] to float32 logits, computed in bfloat16 where the device has it."""
     with autocast(features.device):
-        return reader(features if torch.is_autocast_enabled(features.device.type) else features.float()).float()
+        return head(features if torch.is_autocast_enabled(features.device.type) else features.float()).float()
 
 
 def jittered(features: Tensor, random: torch.Generator) -> Tensor:
@@ -85,14 +85,14 @@ def jittered(features: Tensor, random: torch.Generator) -> Tensor:
     return torch.addcmul(shift.to(features), features, kept.to(features))
 
 
-def _train_reader(head: nn.Module, data: Examples, steps: int, learning_rate: float, seed: int) -> float:
+def _train_one(head: nn.Module, data: Examples, steps: int, learning_rate: float, seed: int) -> float:
     device = data.features.device
     head.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.AdamW(head.parameters(), learning_rate, (0.9, 0.98), weight_decay=0.1)
     random, mean = torch.Generator().manual_seed(seed), 0.0
     for step in (bar := trange(steps, desc="prior", mininterval=1)):
         chosen = torch.randint(len(data.features), (_BATCH,), generator=random)
-        loss = _loss(reader_logits(head, jittered(data.features[chosen], random)), data.truth[chosen].float())
+        loss = _loss(head_logits(head, jittered(data.features[chosen], random)), data.truth[chosen].float())
         optimizer.zero_grad()
         loss.backward()
         optimizer.param_groups[0]["lr"] = learning_rate * min((step + 1) / 30, 1, 1.5 * (1 - step / steps))
@@ -105,5 +105,5 @@ def _train_reader(head: nn.Module, data: Examples, steps: int, learning_rate: fl
 def train_head(head: PriorHead, data: Examples, steps: int, learning_rate: float, seed: int) -> float:
     """Train each of `head`'s readers in place, by itself. Returns the mean of their last losses."""
     count = len(head.readers)
-    losses = [_train_reader(x, data, steps, learning_rate, count * seed + i) for i, x in enumerate(head.readers)]
+    losses = [_train_one(x, data, steps, learning_rate, count * seed + i) for i, x in enumerate(head.readers)]
     return sum(losses) / count

@@ -1,1 +1,1 @@
-"""Teaching the network a user's own glass: recordings to scenes, and fine-tuning that checks its own result."""
+"""A user's own glass: recordings to scenes, and fine-tuning that checks its own result."""

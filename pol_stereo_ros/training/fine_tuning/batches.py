@@ -7,13 +7,13 @@ import numpy as np
 from ...base.options import parse_size
 from ...io.scenes import Scene
 from ..data import CropSampler
-from ..feeding import Lesson
+from ..feeding import Minibatch
 from ..loop import TrainSettings, draw_sensors
 from ..scene_cache import SceneCache
 from .settings import TuneSettings
 
 # A measured depth is too rough for the fine shape of glass, and at full weight it spoils what rendered scenes taught.
-_OWN_RELIEF_WEIGHT = 0.15
+_OWN_RELATIVE_DEPTH_WEIGHT = 0.15
 
 
 def _path_of(scene: Scene, guided: bool) -> str:
@@ -22,7 +22,7 @@ def _path_of(scene: Scene, guided: bool) -> str:
     return scene.sensor.sensor if guided else "plain"
 
 
-class MixedLessons:
+class MixedMinibatches:
     def __init__(
         self, own: list[Scene], rendered: list[Scene], settings: TrainSettings, tuning: TuneSettings, guided: bool
     ) -> None:
@@ -42,9 +42,9 @@ class MixedLessons:
             for scenes in (*kinds.values(), rendered)
         )
 
-    def __call__(self, common: np.random.Generator, own: np.random.Generator) -> Lesson:
+    def __call__(self, common: np.random.Generator, own: np.random.Generator) -> Minibatch:
         settings = self._settings
-        segmenter_only, relief_weight = settings.segmenter_only, 1.0
+        segmenter_only, relative_depth_weight = settings.segmenter_only, 1.0
         if common.random() < self._rendered_share:
             plain_share = 0 if segmenter_only and not self._guided else settings.plain_share
             sampler, sensors = self._rendered, draw_sensors(common, settings, plain_share, self._guided)
@@ -53,6 +53,6 @@ class MixedLessons:
             sensor, has_depth = self._kinds[number]
             sampler, sensors = self._own[number], [sensor] * settings.batch
             segmenter_only |= not has_depth
-            relief_weight = _OWN_RELIEF_WEIGHT
+            relative_depth_weight = _OWN_RELATIVE_DEPTH_WEIGHT
         batch = sampler.batch(own, parse_size(settings.crop, "crop"), sensors, not segmenter_only)
-        return Lesson(batch, sensors[0], segmenter_only, relief_weight)
+        return Minibatch(batch, sensors[0], segmenter_only, relative_depth_weight)

@@ -3,23 +3,23 @@
 import copy
 from typing import NamedTuple
 
-from ...network.model import SPOTTING_PARTS, PolS2M2
+from ...network.model import SEGMENTATION_PARTS, PolS2M2
 
 
 class Shares(NamedTuple):
     """How far weights go from the starting ones towards the tuned ones."""
 
-    spotting: float  # the prior's head and the witness
+    segmentation: float  # the prior's head and the polarization segmenter
     rest: float
 
 
 # Tried in turn until one is allowed.
-BLENDS = {"milder": Shares(0.95, 0.65), "halfway": Shares(0.5, 0.5)}
+INTERPOLATIONS = {"milder": Shares(0.95, 0.65), "halfway": Shares(0.5, 0.5)}
 
 
-def blended(before: PolS2M2, tuned: PolS2M2, shares: Shares) -> PolS2M2:
+def interpolated(before: PolS2M2, tuned: PolS2M2, shares: Shares) -> PolS2M2:
     blend, theirs = copy.deepcopy(before), tuned.state_dict()
     for name, tensor in blend.state_dict().items():
         if tensor.is_floating_point():
-            tensor.lerp_(theirs[name], shares.spotting if name.startswith(SPOTTING_PARTS) else shares.rest)
+            tensor.lerp_(theirs[name], shares.segmentation if name.startswith(SEGMENTATION_PARTS) else shares.rest)
     return blend

@@ -15,15 +15,15 @@ from ...network.model import PolS2M2
 from .. import checkpoints
 from ..loop import TrainSettings, joined_team, optimizers_for, run_steps
 from . import splits, verdict
-from .batches import MixedLessons
-from .interpolation import BLENDS, blended
-from .segmentation import SpottingJob, spotting_meanwhile
+from .batches import MixedMinibatches
+from .interpolation import INTERPOLATIONS, interpolated
+from .segmentation import SegmentationJob, segmentation_meanwhile
 from .settings import TuneSettings
 from .verdict import Marks
 
 FORMAT_VERSION = 1
 REPORT_NAME = "fine_tuning.json"
-_FILES = {name: f"{name}.safetensors" for name in ("before", "spotting", "tuned", *BLENDS)}
+_FILES = {name: f"{name}.safetensors" for name in ("before", "spotting", "tuned", *INTERPOLATIONS)}
 _FILES["earlier"] = checkpoints.WEIGHTS_NAME  # what the run had kept, before it was resumed for more steps
 START_NAME = _FILES["before"]
 OUTPUT_NAMES = (checkpoints.STATE_NAME, REPORT_NAME, *_FILES.values())
@@ -98,25 +98,25 @@ class _Run:
         checkpoints.save(self.folder, model, optimizers_for(model), 0, _FILES["tuned"])
         return before
 
-    def spotting(self, model: PolS2M2) -> AbstractContextManager[None]:
+    def segmentation(self, model: PolS2M2) -> AbstractContextManager[None]:
         start, result = (self.folder / _FILES[name] for name in ("before", "spotting"))
         if result.exists() or not model.config.guided:
             return nullcontext()
         learnt = self.own.learnt, self.rendered().learnt
-        return spotting_meanwhile(SpottingJob(start, result, *learnt, self.settings, self.tuning))
+        return segmentation_meanwhile(SegmentationJob(start, result, *learnt, self.settings, self.tuning))
 
     def _weights(self, name: str) -> PolS2M2:
         return load_weights(self.folder / _FILES[name])
 
     def finish(self, model: PolS2M2, before: Marks) -> None:
         if model.config.guided:
-            spotting = self._weights("spotting")
-            model.prior_head, model.witness = spotting.prior_head, spotting.witness
+            segmentation = self._weights("spotting")
+            model.prior_head, model.witness = segmentation.prior_head, segmentation.witness
         save_weights(self.folder / _FILES["tuned"], model)
         marks = {"before": before, "tuned": self._mark("tuned")}
-        for name, shares in BLENDS.items():
+        for name, shares in INTERPOLATIONS.items():
             if verdict.best(marks, "before") == "before":
-                blend = blended(self._weights("before"), self._weights("tuned"), shares)
+                blend = interpolated(self._weights("before"), self._weights("tuned"), shares)
                 save_weights(self.folder / _FILES[name], blend)
                 marks[name] = self._mark(name)
         if not any(_are_equal(self._weights("earlier"), self._weights(name)) for name in marks):
@@ -140,8 +140,8 @@ def fine_tune(model: PolS2M2, scenes: list[Scene], folder: Path, settings: Train
         team.wait_for_all()
         before = run.begin(model) if team.rank == 0 else None
         team.wait_for_all()
-        lessons = MixedLessons(run.own.learnt, run.rendered().learnt, settings, tuning, model.config.guided)
-        with run.spotting(model) if team.rank == 0 else nullcontext():
-            run_steps(model, lessons, folder, replace(settings, loaders=0), team, _FILES["tuned"])
+        minibatches = MixedMinibatches(run.own.learnt, run.rendered().learnt, settings, tuning, model.config.guided)
+        with run.segmentation(model) if team.rank == 0 else nullcontext():
+            run_steps(model, minibatches, folder, replace(settings, loaders=0), team, _FILES["tuned"])
     if before is not None:
         run.finish(model, before)

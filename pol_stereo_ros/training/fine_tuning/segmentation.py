@@ -1,4 +1,4 @@
-"""Teaching the prior's head and the witness to spot the user's glass, while the rest of the network learns its depth.
+"""Tuning the prior's head and the polarization segmenter, while the rest of the network learns the glass's depth.
 
 Neither half needs the other. Such small networks gain far more from a second process than from a second thread.
 """
@@ -17,12 +17,12 @@ from ...base.errors import InputError, one_line
 from ...io.scenes import Scene
 from ...io.weights import load_weights, save_weights
 from ..loop import TrainSettings
+from .polarization_tuning import tune_polarization_segmenter
 from .prior_tuning import tune_prior
 from .settings import TuneSettings
-from .witness_tuning import tune_witness
 
 
-class SpottingJob(NamedTuple):
+class SegmentationJob(NamedTuple):
     start: Path  # weights files
     result: Path
     own: list[Scene]
@@ -31,13 +31,13 @@ class SpottingJob(NamedTuple):
     tuning: TuneSettings
 
 
-def _work(_: int, job: SpottingJob, n_threads: int) -> None:
+def _work(_: int, job: SegmentationJob, n_threads: int) -> None:
     torch.set_num_threads(n_threads)
     torch.set_flush_denormal(True)
     try:
         model = load_weights(job.start)
         with redirect_stderr(io.StringIO()):  # its progress bars would overwrite the other process's
-            for tune in (tune_prior, tune_witness):
+            for tune in (tune_prior, tune_polarization_segmenter):
                 tune(model, job.own, job.rendered, job.settings, job.tuning)
         save_weights(job.result, model)
     except (InputError, OSError) as error:
@@ -45,7 +45,7 @@ def _work(_: int, job: SpottingJob, n_threads: int) -> None:
 
 
 @contextmanager
-def spotting_meanwhile(job: SpottingJob) -> Iterator[None]:
+def segmentation_meanwhile(job: SegmentationJob) -> Iterator[None]:
     """Does the job in another process, on half of the threads. The block's end waits for it."""
     n_threads = torch.get_num_threads()
     half = max(n_threads // 2, 1)
@@ -54,10 +54,12 @@ def spotting_meanwhile(job: SpottingJob) -> Iterator[None]:
     try:
         yield
         if not worker.join(0):
-            print("Waiting for the prior and the witness, which learn in another process.")
+            print("Waiting for the prior and the polarization segmenter, which learn in another process.")
             worker.join()
     except multiprocessing.ProcessExitedException as error:
-        raise InputError(f"the prior and the witness were not tuned ({error}): the same command resumes") from None
+        raise InputError(
+            f"the prior and the polarization segmenter were not tuned ({error}): the same command resumes"
+        ) from None
     finally:
         torch.set_num_threads(n_threads)
         for process in worker.processes:

@@ -16,7 +16,9 @@ class TuneSettings(Options):
     rendered_share: float = option(0.4, "Share of the steps on rendered scenes, so as not to forget", between=(0, 0.9))
     rendered: str = option("", "A folder of scenes to mix in; empty renders some into the run's folder")
     prior_steps: int = option(400, "Steps for the prior's head, but no more than --steps", between=(0, 10**6))
-    witness_steps: int = option(700, "Steps for the witness, but no more than --steps", between=(0, 10**6))
+    witness_steps: int = option(
+        700, "Steps for the polarization segmenter, but no more than --steps", between=(0, 10**6)
+    )
     memory_gb: float = option(1.0, "Memory for scenes; the others are read again when needed", between=(0.0, 1000.0))
     working_size: str = option(StereoSettings.working_size, "The size at which your robot's network runs")
     prior_folder: str = option("", "A folder with the prior's pretrained weights; empty downloads them at first use")

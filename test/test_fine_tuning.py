@@ -21,15 +21,15 @@ from pol_stereo_ros.io.weights import load_weights, save_weights
 from pol_stereo_ros.network.polarization_segmenter import with_vote
 from pol_stereo_ros.network.prior import at_quarter_size, prior_picture
 from pol_stereo_ros.training.fine_tuning import verdict
-from pol_stereo_ros.training.fine_tuning.batches import MixedLessons
+from pol_stereo_ros.training.fine_tuning.batches import MixedMinibatches
 from pol_stereo_ros.training.fine_tuning.cutouts import cut_out, cutouts_of, pasted
-from pol_stereo_ros.training.fine_tuning.interpolation import Shares, blended
+from pol_stereo_ros.training.fine_tuning.interpolation import Shares, interpolated
+from pol_stereo_ros.training.fine_tuning.polarization_tuning import tune_polarization_segmenter
 from pol_stereo_ros.training.fine_tuning.prior_tuning import tune_prior
 from pol_stereo_ros.training.fine_tuning.settings import TuneSettings
 from pol_stereo_ros.training.fine_tuning.splits import scene_name, split_own
 from pol_stereo_ros.training.fine_tuning.twin_checks import check_twin
 from pol_stereo_ros.training.fine_tuning.verdict import Marks
-from pol_stereo_ros.training.fine_tuning.witness_tuning import tune_witness
 from pol_stereo_ros.training.loop import TrainSettings
 from pol_stereo_ros.training.scene_cache import load_scene
 
@@ -173,7 +173,7 @@ def test_a_blend_takes_each_half_of_the_network_its_own_share_of_the_way():
     with torch.no_grad():
         for parameter in tuned.parameters():
             parameter += 1
-    blend = blended(before, tuned, Shares(spotting=0.9, rest=0.6))
+    blend = interpolated(before, tuned, Shares(segmentation=0.9, rest=0.6))
     for part, share in {"prior_head": 0.9, "witness": 0.9, "segmenter": 0.6, "matcher": 0.6}.items():
         pairs = zip(getattr(blend, part).parameters(), getattr(before, part).parameters(), strict=True)
         assert all(torch.allclose(new, old + share, atol=1e-4) for new, old in pairs)
@@ -197,14 +197,16 @@ def drawn(scenes, tmp_path):
 
 def test_rendered_scenes_are_mixed_in_and_masks_alone_train_the_segmenter(drawn, scenes):
     settings = TrainSettings(batch=1, crop="32x32")
-    lessons = MixedLessons(find_scenes(drawn), find_scenes(scenes), settings, TuneSettings(rendered_share=0.3), True)
+    minibatches = MixedMinibatches(
+        find_scenes(drawn), find_scenes(scenes), settings, TuneSettings(rendered_share=0.3), True
+    )
     rng = np.random.default_rng(0)
-    own = [lesson for lesson in (lessons(rng, rng) for _ in range(60)) if lesson.segmenter_only]
+    own = [minibatch for minibatch in (minibatches(rng, rng) for _ in range(60)) if minibatch.segmenter_only]
     assert 35 <= len(own) <= 49
-    assert all(lesson.batch.match_px.isnan().all() and lesson.relief_weight < 1 for lesson in own)
+    assert all(minibatch.batch.match_px.isnan().all() and minibatch.relative_depth_weight < 1 for minibatch in own)
 
 
-def test_the_prior_learns_to_outvote_a_witness_that_denies_the_glass(drawn):
+def test_the_prior_learns_to_outvote_a_polarization_segmenter_that_denies_the_glass(drawn):
     own, model = find_scenes(drawn), load_weights(bundled_weights())
     loaded, prior = load_scene(own[0]), load_prior(model)
     view, glass = loaded.stokes[:1].float(), loaded.glass[0, 0, 2::4, 2::4]
@@ -246,7 +248,7 @@ def test_pasted_glass_shows_its_new_background_as_much_as_it_showed_its_old_one(
         assert (stokes - passed * behind - glow)[:, inside].abs().mean() < 0.015
 
 
-def test_the_witness_learns_glass_that_it_denied_and_nothing_else_changes(drawn):
+def test_the_polarization_segmenter_learns_glass_that_it_denied_and_nothing_else_changes(drawn):
     own, model = find_scenes(drawn), load_weights(bundled_weights())
     loaded = load_scene(own[0])
     glass = loaded.glass[0, 0]
@@ -255,7 +257,7 @@ def test_the_witness_learns_glass_that_it_denied_and_nothing_else_changes(drawn)
         model.witness.segmenter.head.bias.fill_(0)
         assert not (model.witness(loaded.stokes[:1].float()) > 0).any()
     before = {name: x.clone() for name, x in model.state_dict().items() if not name.startswith("witness.")}
-    tune_witness(model, own, own, TrainSettings(steps=60, crop="128x96"), TuneSettings())
+    tune_polarization_segmenter(model, own, own, TrainSettings(steps=60, crop="128x96"), TuneSettings())
     taken = model.cpu().witness(loaded.stokes[:1].float())[0, 0] > 0
     assert (taken & glass).sum() / (taken | glass).sum() > 0.6
     assert all(torch.equal(x, model.state_dict()[name]) for name, x in before.items())
@@ -301,7 +303,7 @@ def test_a_run_joins_what_both_processes_learnt_and_resumes_after_one_fails(draw
     out, n_threads = tmp_path / "run", torch.get_num_threads()
     command = ["train", drawn, "--out", out, "--start-from", "bundled", "--rendered", tmp_path / "rendered"]
     command += ["--steps", 3, "--crop", "128x96"]
-    with pytest.raises(SystemExit, match="the prior and the witness were not tuned"):
+    with pytest.raises(SystemExit, match="the prior and the polarization segmenter were not tuned"):
         run(*command)
     assert "twin.png" in capfd.readouterr().err
     before = load_weights(bundled_weights()).state_dict()
