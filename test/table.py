@@ -95,7 +95,17 @@ class Table:
         learned = blurred(edge) * cues, np.float32(offsets_px) * cues
         masks, unbounded_px = (blurred(glass), blurred(right[1]) * cues), np.full_like(disparity_px, np.inf)
         top = SurfacePlane(Surface.BENCH, Plane(rig.world_from_cam[2], rig.left_eye_m[2]))
-        return Sight(stereo, 0.5, *masks, disparity_px, disparity_px, *learned, unbounded_px, (top,))
+        return Sight(
+            stereo,
+            0.5,
+            *masks,
+            disparity_px,
+            disparity_px,
+            *learned,
+            unbounded_px,
+            *np.zeros((2, *glass.shape), bool),
+            (top,),
+        )
 
 
 class Watch:

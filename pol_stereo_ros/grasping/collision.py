@@ -132,7 +132,7 @@ def gripper_room(
     number in space that only an earlier view showed. The room is -inf at the first point that is too near anything.
 
     The unknown points are written to `unseen_m` [M, 3], and the check ends when that is full.
-    The `hold` is ACROSS, PINCHED or CARRIED.
+    The `hold` is ACROSS, PINCHED or CARRIED. This reorders the points.
     """
     solids, support, cells, low_m, oldest, latest, pose_margin_m = obstacles
     pinched = hold == PINCHED
@@ -150,6 +150,8 @@ def gripper_room(
             if g > 0 or hold != CARRIED:
                 least_m = min(least_m, gap_m - margin_m)
         if least_m < 0:
+            for axis in range(4):  # this point is likely to stop the next grasp too
+                points_m[n, axis], points_m[n // 16, axis] = points_m[n // 16, axis], points_m[n, axis]
             return -np.inf, n_unseen, n_remembered
         if pinched and not vouched:  # the inside of an open vessel
             vouched = distance_m(solids, 0, x, y, z, False)[0] < 0

@@ -19,7 +19,8 @@ _MAX_PUSH_M = 0.01  # by which closing may move the glass
 _CHECKED = 12  # free approaches, of which the best with a way out are kept
 _KEPT = 5
 _MOST_UNSEEN = 64  # points of one approach
-_MOST_SURVEYED = 24  # approaches whose unknown points are counted
+_FIRST_PALM_POINTS = 24
+_MOST_SURVEYED = 6  # approaches whose unknown points are counted
 _LEAST_RISE = 0.2  # the sine of the flattest way out
 
 
@@ -43,38 +44,72 @@ class Plan(NamedTuple):
 
 
 @compiled
+def _best_opening(
+    obstacles: tuple,
+    fingers_m: np.ndarray,
+    pose: np.ndarray,
+    width_m: float,
+    hold: int,
+    widest_m: float,
+    unseen_m: np.ndarray,
+) -> tuple[float, float, int, int]:
+    """The opening that suits the fingers best, with what `gripper_room` gives for it. Seen space comes before room."""
+    best = 0.0, -np.inf, len(unseen_m), 0
+    last_m = np.inf
+    for gap_m in _SIDE_GAPS_M:
+        opening_m = min(width_m + 2 * gap_m, widest_m)
+        if opening_m == last_m:
+            continue
+        last_m = opening_m
+        spare_m, n_unseen, n_old = gripper_room(obstacles, fingers_m, pose, opening_m, hold, unseen_m)
+        counted = n_unseen == 0 or len(unseen_m) > 1
+        if spare_m >= 0 and counted and (n_unseen, -spare_m) < (best[2], -best[1]):
+            best = opening_m, spare_m, n_unseen, n_old
+        if not best[2] and best[1] > min(gap_m / 2, AMPLE_M / 2):
+            break
+    return best
+
+
+@compiled
 def _approach(
-    obstacles: tuple, points_m: np.ndarray, poses: np.ndarray, widths_m: np.ndarray, holds: np.ndarray, widest_m: float
+    obstacles: tuple, points_m: tuple, poses: np.ndarray, widths_m: np.ndarray, holds: np.ndarray, widest_m: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Tries grasps [G] in turn, until enough are free.
+    """Tries grasps [G] in turn, until enough are free. `points_m` are the fingers' and the palm's.
 
     Returns for each [G, 3] its spare room, which is negative if it is not free, its opening, and the share of its way
     that only earlier views showed. Also returns the unknown points [N, 3] of the grasp that has the fewest.
     """
+    fingers_m, palm_m = points_m[0].copy(), points_m[1].copy()
     found = np.full((len(poses), 3), -1.0)
-    unseen_m = np.zeros((_MOST_UNSEEN, 3))
-    fewest_m = unseen_m[:0]
+    buffer_m = np.zeros((2 * _MOST_UNSEEN, 3))
+    fewest_m = buffer_m[:0]
     n_free, n_surveyed = 0, 0
     for g in range(len(poses)):
-        last_m = np.inf
-        for gap_m in _SIDE_GAPS_M:
-            opening_m = min(widths_m[g] + 2 * gap_m, widest_m)
-            if opening_m == last_m or found[g, 0] > min(gap_m - _SIDE_GAPS_M[-1], AMPLE_M / 2):
-                continue
-            last_m = opening_m
-            room = _MOST_UNSEEN if n_surveyed < _MOST_SURVEYED and not n_free else 1
-            spare_m, n_unseen, n_old = gripper_room(obstacles, points_m, poses[g], opening_m, holds[g], unseen_m[:room])
-            if spare_m >= 0 and n_unseen and room > 1:
-                n_surveyed += n_unseen < room
-                if not len(fewest_m) or n_unseen < len(fewest_m):
-                    fewest_m = unseen_m[:n_unseen].copy()
-                if n_unseen == room:
-                    break
-            elif spare_m > max(found[g, 0], 0.0) and not n_unseen:
-                found[g, 0], found[g, 1], found[g, 2] = spare_m, opening_m, n_old / len(points_m)
-        n_free += found[g, 0] > 0
-        if n_free == _CHECKED:
-            break
+        surveying = n_surveyed < _MOST_SURVEYED and not n_free
+        unseen_m = buffer_m[: _MOST_UNSEEN if surveying else 1]
+        spare_m, n_unseen, _ = gripper_room(obstacles, palm_m[:_FIRST_PALM_POINTS], poses[g], 0.0, holds[g], unseen_m)
+        if spare_m < 0 or n_unseen == len(unseen_m):
+            continue
+        opening_m, spare_m, n_unseen, n_old = _best_opening(
+            obstacles, fingers_m, poses[g], widths_m[g], holds[g], widest_m, unseen_m
+        )
+        if spare_m < 0:
+            continue
+        if n_unseen:  # the buffer holds the points of the last opening that was tried
+            gripper_room(obstacles, fingers_m, poses[g], opening_m, holds[g], unseen_m)
+        rest_m = buffer_m[n_unseen : n_unseen + len(unseen_m)]
+        palm_spare_m, n_palm_unseen, n_palm_old = gripper_room(obstacles, palm_m, poses[g], 0.0, holds[g], rest_m)
+        n_unseen += n_palm_unseen
+        if palm_spare_m >= 0 and not n_unseen:
+            found[g, 0], found[g, 1] = min(spare_m, palm_spare_m), opening_m
+            found[g, 2] = (n_old + n_palm_old) / (len(fingers_m) + len(palm_m))
+            n_free += 1
+            if n_free == _CHECKED:
+                break
+        elif palm_spare_m >= 0 and surveying:
+            n_surveyed += 1
+            if not len(fewest_m) or n_unseen < len(fewest_m):
+                fewest_m = buffer_m[:n_unseen].copy()
     return found, fewest_m
 
 
@@ -125,13 +160,14 @@ class _WaysOut:
         self._up = scene.up
         self._can_look = len(scene.places) > 1
         self._obstacles = tuple(obstacles)
-        self._gripper = gripper
+        self._retreat_m = gripper.settings.retreat_m
+        self._gripper_m = gripper.surface_m.copy()
         self._verdicts: dict[bytes, int] = {}
         self._point_m = np.zeros((1, 3))
         self.unseen_m: list[np.ndarray] = []
 
     def _verdict(self, direction: np.ndarray, pose: np.ndarray, width_m: float) -> int:
-        way_m = self._gripper.settings.retreat_m * direction
+        way_m = self._retreat_m * direction
         key = direction.round(2).tobytes()
         if key not in self._verdicts:
             self._verdicts[key] = glass_leaves(self._obstacles, self._surface_m, way_m, self._point_m)
@@ -139,7 +175,7 @@ class _WaysOut:
                 self.unseen_m.append(self._point_m[0].copy())
         if self._verdicts[key] != FREE:
             return self._verdicts[key]
-        verdict = gripper_leaves(self._obstacles, self._gripper.surface_m, pose, width_m, way_m, self._point_m)
+        verdict = gripper_leaves(self._obstacles, self._gripper_m, pose, width_m, way_m, self._point_m)
         if verdict == UNSEEN:
             self.unseen_m.append(self._point_m[0].copy())
         return verdict
@@ -169,7 +205,7 @@ def plan_grasps(
     sideways = np.cross(found.closings, found.approaches)
     poses[:, :3] = np.stack([sideways, found.closings, found.approaches, found.positions_m], 2)
     outcomes, unseen_m = _approach(
-        tuple(obstacles), gripper.swept_surface_m, poses, found.widths_m, found.holds, gripper.max_opening_m
+        tuple(obstacles), gripper.swept_points_m, poses, found.widths_m, found.holds, gripper.max_opening_m
     )
     spare_m, openings_m, remembered = outcomes.T
     free = np.flatnonzero(spare_m > 0)

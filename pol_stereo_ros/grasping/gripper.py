@@ -7,16 +7,22 @@ import numpy as np
 from ..objects.shapes import box_surface
 from .settings import GripperSettings
 
-_FINGER_SPACING_M = 0.004
+_FINGER_SPACING_M = 0.005
 _PALM_SPACING_M = 0.009
 
 
-def _surface_m(finger_m: np.ndarray, palm_m: np.ndarray, coarseness: float) -> np.ndarray:
-    """[N, 4]: x, y, z, and the share of half the opening by which each point moves along y."""
-    one_m = box_surface(finger_m[0], finger_m[1], coarseness * _FINGER_SPACING_M)
-    parts_m = one_m, one_m * [1, -1, 1], box_surface(palm_m[0], palm_m[1], coarseness * _PALM_SPACING_M)
-    sides = np.repeat([1.0, -1, 0], [len(part) for part in parts_m])
-    return np.random.default_rng(0).permutation(np.c_[np.vstack(parts_m), sides])  # so that a hit comes early
+def _shuffled(points_m: np.ndarray, sides: np.ndarray | float) -> np.ndarray:
+    """[N, 4]: x, y, z, and the share of half the opening by which each moves along y. So mixed, a hit comes early."""
+    return np.random.default_rng(0).permutation(np.c_[points_m, np.broadcast_to(sides, len(points_m))])
+
+
+def _fingers_m(box_m: np.ndarray, spacing_m: float) -> np.ndarray:
+    one_m = box_surface(box_m[0], box_m[1], spacing_m)
+    return _shuffled(np.vstack([one_m, one_m * [1, -1, 1]]), np.repeat([1.0, -1.0], len(one_m)))
+
+
+def _palm_m(box_m: np.ndarray, spacing_m: float) -> np.ndarray:
+    return _shuffled(box_surface(box_m[0], box_m[1], spacing_m), 0.0)
 
 
 class Gripper:
@@ -36,8 +42,13 @@ class Gripper:
         way_in_m = np.array([[0, 0, -settings.approach_m], [0, 0, 0]])
         self.swept_finger_m = self.finger_m + way_in_m
         self.swept_palm_m = self.palm_m + way_in_m
-        self.swept_surface_m = _surface_m(self.swept_finger_m, self.swept_palm_m, 1)
-        self.surface_m = _surface_m(self.finger_m, self.palm_m, 2)
+        self.swept_points_m = (
+            _fingers_m(self.swept_finger_m, _FINGER_SPACING_M),
+            _palm_m(self.swept_palm_m, _PALM_SPACING_M),
+        )
+        # On the way out, the steps fill the gaps between coarser points.
+        coarse_m = _fingers_m(self.finger_m, 2 * _FINGER_SPACING_M), _palm_m(self.palm_m, 1.5 * _PALM_SPACING_M)
+        self.surface_m = np.vstack(coarse_m)
 
 
 @functools.lru_cache(maxsize=4)

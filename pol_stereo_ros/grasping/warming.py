@@ -25,7 +25,9 @@ def warm_up() -> int:
     rod[12:52, 26:38] = 1
     disparity_px = 15 + 5 * rod
     offsets_px = np.stack([nothing, nothing])
-    sight = Sight(rig, 0.5, rod, nothing, disparity_px, disparity_px, nothing, offsets_px, disparity_px + 1)
+    sight = Sight(
+        rig, 0.5, rod, nothing, disparity_px, disparity_px, nothing, offsets_px, disparity_px + 1, rod < 0, rod < 0
+    )
     rgb = np.zeros((*rod.shape, 3), np.uint8)
     pack_cloud(disparity_px, rig.left, parse_box(""), rgb, None, np.empty(4 * rod.size, np.float32))
     objects = PairObjects(sight, ObjectSettings(), GripperSettings())

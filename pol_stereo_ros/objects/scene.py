@@ -10,9 +10,11 @@ from ..geometry.cloud import in_box, moved, parse_box, parse_boxes
 from ..geometry.plane import Plane
 from ..geometry.poses import MISTAKES
 from .finding import GlassObjects
+from .fused_support import FusedSupport
 from .glass import Glass
 from .hand_eye import UNCHECKED, HandEye, HandEyeEstimator, matched_despite_offset
 from .occupancy import Occupancy, fits_in_grid
+from .ray_depths import projection, ray_depths_m
 from .settings import TrackingSettings
 from .support import UP_IN_CAMERA
 from .tracking import Tracker
@@ -78,7 +80,7 @@ class SceneFusion:
     def _forget_space(self) -> None:
         self._tracker.tracks = []
         self._occupancy = Occupancy()
-        self._support: Plane | None = None
+        self._support = FusedSupport()
 
     def forget(self) -> None:
         """Call when the fixed frame changes. Ids are not used again."""
@@ -101,19 +103,13 @@ class SceneFusion:
         pose = np.eye(4) if given is None else self._corrected(given, objects)
         self._tracker.update(objects, pose, time_s, settings.object_memory_s)
         glasses = [track.glass for track in self._tracker.present]
-        if given is not None:
-            self._note_place(given, glasses, objects)
-        self._support = objects.support.moved(pose) if objects.support else self._support
-        self._occupancy.unblock()
-        self._occupancy.cover(self._wanted_box_m(glasses, objects, pose, parse_box(settings.world_workspace_m)))
-        self._occupancy.integrate(objects, [glass.shape for glass in glasses if glass.trusted], pose, time_s)
-        declared_m = parse_boxes(settings.free_boxes_m, ""), parse_boxes(settings.fixture_boxes_m, "")
-        self._occupancy.declare(*declared_m, settings.free_space_memory_s)
-        self._occupancy.block(self._tracker.strays_m)
+        new_place = given is not None and self._note_place(given, glasses, objects)
+        self._support.update(objects, None if given is None else pose, new_place)
+        self._update_occupancy(objects, glasses, pose, settings)
         hand_eye = self._hand_eye.estimate
         return Scene(
             glasses,
-            self._support,
+            self._support.plane,
             self._occupancy,
             objects.sight.rig.left,
             pose,
@@ -123,6 +119,19 @@ class SceneFusion:
             settings,
             self._tracker.last_id,
         )
+
+    def _update_occupancy(
+        self, objects: GlassObjects, glasses: list[Glass], world_from_cam: np.ndarray, settings: TrackingSettings
+    ) -> None:
+        grid = self._occupancy
+        grid.unblock()
+        grid.cover(self._wanted_box_m(glasses, objects, world_from_cam, parse_box(settings.world_workspace_m)))
+        shapes = [glass.shape for glass in glasses if glass.trusted]
+        depths_m = ray_depths_m(objects, world_from_cam, shapes, self._support.plane, grid)
+        grid.integrate(depths_m, projection(objects.sight, world_from_cam), self._time_s)
+        declared_m = parse_boxes(settings.free_boxes_m, ""), parse_boxes(settings.fixture_boxes_m, "")
+        grid.declare(*declared_m, settings.free_space_memory_s)
+        grid.block(self._tracker.strays_m)
 
     def _corrected(self, given: np.ndarray, objects: GlassObjects) -> np.ndarray:
         """The pose, after this view has had its say about the hand-eye error."""
@@ -141,16 +150,20 @@ class SceneFusion:
             centres_m = np.array([glass.shape.centre_m for glass in seen_cam.values()])
             if np.linalg.norm(moved(centres_m, change) - centres_m, axis=1).max() > _GRID_SHIFT_M:
                 self._occupancy = Occupancy()
+                self._support = FusedSupport()
         return given @ after
 
-    def _note_place(self, given: np.ndarray, glasses: list[Glass], objects: GlassObjects) -> None:
+    def _note_place(self, given: np.ndarray, glasses: list[Glass], objects: GlassObjects) -> bool:
+        """Returns whether the camera has moved."""
         for glass in glasses:
             if glass.label and (seen := objects.observations[glass.label - 1].glass).trusted:
                 self._hand_eye.add_first(glass.id, given, seen)
-        if all(np.linalg.norm(place[:3, 3] - given[:3, 3]) > _SAME_PLACE_M for place in list(self._places)[-1:]):
+        is_new = not self._places or bool(np.linalg.norm((self._places[-1] - given)[:3, 3]) > _SAME_PLACE_M)
+        if is_new:
             self._places.append(given)
         if len(self._places) > _MOST_PLACES:
             del self._places[1]
+        return is_new
 
     @staticmethod
     def _wanted_box_m(

@@ -27,6 +27,8 @@ class Sight:
     instance_edge: np.ndarray
     centre_offset_px: np.ndarray  # [2, H, W]
     nearest_disparity_px: np.ndarray
+    filled: np.ndarray
+    bench: np.ndarray  # bool: it looks like the bare bench, whether or not it has a depth
     planes: tuple[SurfacePlane, ...] = ()
 
     @property
@@ -42,7 +44,7 @@ class Sight:
             return self
         disparity_px = np.where(blind, np.float32("nan"), self.disparity_px)
         nearest_px = np.where(blind, np.float32("inf"), self.nearest_disparity_px)
-        return replace(self, disparity_px=disparity_px, nearest_disparity_px=nearest_px)
+        return replace(self, disparity_px=disparity_px, nearest_disparity_px=nearest_px, bench=self.bench & ~blind)
 
     def reduced(self) -> "Sight":
         """Every `stride`th pixel of every `stride`th row."""
@@ -68,6 +70,8 @@ class Sight:
             thinned(self.instance_edge),
             thinned(self.centre_offset_px) / stride,
             thinned(self.nearest_disparity_px) / stride,
+            thinned(self.filled),
+            thinned(self.bench),
             self.planes,
         )
 

@@ -95,6 +95,7 @@ class FilteredMaps(NamedTuple):
     right_transparency: Tensor
     nearest_disparity_px: Tensor
     filled: Tensor
+    bench: Tensor
     planes: Tensor
 
 
@@ -123,11 +124,11 @@ def filter_maps(
         )
         textures = Textures(stokes[0], stokes[1], disparity_px, limits.cx_offset_px)
         planes = surface_planes(matches, surfaces, stokes[0], textures, lens)
-        matches, filled = with_flat_surfaces(matches, planes, surfaces, stokes[0][0], textures)
+        matches, filled, bench = with_flat_surfaces(matches, planes, surfaces, stokes[0][0], textures)
         disparity_px, confidence, transparency = matches
     else:
         planes = surface_planes(Matches(disparity_px, confidence, transparency), surfaces, stokes[0], None, lens)
-        filled = torch.zeros_like(finite)
+        filled = bench = torch.zeros_like(finite)
     seen = seen_by_right(disparity_px - limits.cx_offset_px, covered[1])
     in_range = (disparity_px >= limits.lowest_px) & (disparity_px <= limits.highest_px)
     left_blind, right_blind = (featureless(view[0]) & unmatched for view in stokes)
@@ -147,5 +148,6 @@ def filter_maps(
         right_transparency=image(predicted.right_transparency) * covered[1],
         nearest_disparity_px=torch.where(sighted, nearest_px, torch.inf),
         filled=filled & ~trusted_px.isnan(),
+        bench=bench & sighted,
         planes=planes.coefficients,
     )

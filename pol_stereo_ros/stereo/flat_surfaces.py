@@ -96,8 +96,8 @@ def _mostly_pane(pane: Tensor, glass: Tensor, like: Tensor) -> Tensor:
 
 def with_flat_surfaces(
     matches: Matches, planes: SurfacePlanes, surfaces: Tensor, intensity: Tensor, textures: Textures
-) -> tuple[Matches, Tensor]:
-    """The matches with the planes filled in, and where they are: [H, W] bool.
+) -> tuple[Matches, Tensor, Tensor]:
+    """The matches with the planes filled in; and as [H, W] bool, where they are, and what looks like the bare bench.
 
     `surfaces` [4, H, W] holds the probability of each `Surface` after OTHER; `intensity` [H, W] is the left view's.
     """
@@ -131,4 +131,4 @@ def with_flat_surfaces(
         torch.where(pane > 0.5, _BEST_CONFIDENCE * torch.sqrt(trust[2]), matches.confidence),
         torch.maximum(matches.transparency, pane),
     )
-    return matches, filled | here | (pane > 0.5)
+    return matches, filled | here | (pane > 0.5), (surfaces[0] * opaque > 0.5) & ~stands_out[0]

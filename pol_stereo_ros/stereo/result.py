@@ -139,6 +139,8 @@ class StereoResult:
             self.instance_edge,
             self.centre_offset_px,
             self.nearest_disparity_px,
+            self.filled,
+            download(self._filtered.bench, self._stream),
             self.planes,
         ).without(self.view.saturated)
         return PairObjects(sight, self.settings, self.settings)
