@@ -132,7 +132,7 @@
     # The lowest view, above the support (0.0 to 90.0)
     min_view_elevation_deg: 20.0
     # The highest view, above the support (0.0 to 90.0)
-    max_view_elevation_deg: 85.0
+    max_view_elevation_deg: 75.0
     # How far round the camera may go, each way from its first place (0.0 to 180.0)
     max_view_azimuth_deg: 90.0
     # The camera keeps to this box in the poses' frame: x_min,x_max,y_min,y_max,z_min,z_max

@@ -156,13 +156,21 @@ def is_free(sight, x, y, before_px):
     return occupancy.at(point_m)[0] > 0
 
 
-def test_a_hole_is_free_up_to_the_networks_bound_alone():
+def test_a_level_strip_without_depth_is_free_up_to_the_networks_bound_alone():
     sight = Table(at(TUMBLER, 0, 0)).sight(RIG)
     disparity_px, nearest_px = sight.disparity_px.copy(), sight.disparity_px + 12
-    disparity_px[260:268, 100:300] = np.nan
+    disparity_px[260:268] = np.nan
     nearest_px[:, 200:] = np.inf
     holed = replace(sight, disparity_px=disparity_px, nearest_disparity_px=nearest_px)
     assert [is_free(holed, x, 264, before_px) for x, before_px in ((150, 6), (150, 18), (250, 18))] == [0, 1, 0]
+
+
+def test_a_blank_face_is_no_nearer_than_its_edges():
+    sight = Table(at(TUMBLER, 0, 0)).sight(RIG)
+    disparity_px = sight.disparity_px.copy()
+    disparity_px[230:270, 100:180] = np.nan
+    holed = replace(sight, disparity_px=disparity_px, nearest_disparity_px=sight.disparity_px + 100)
+    assert [is_free(holed, 140, 240, before_px) for before_px in (2, 9)] == [0, 1]
 
 
 def test_a_stereo_shadow_is_free_where_both_cameras_would_have_seen_a_surface():

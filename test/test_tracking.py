@@ -87,7 +87,7 @@ def test_a_still_glass_does_not_creep_under_noise():
 def test_only_another_viewpoint_makes_a_glasss_distance_surer():
     watch, table = Watch(), Table(at(TUMBLER, 0, 0))
     first, again, from_aside = (watch(table, heading_deg)[0].covariance_m2[1, 1] ** 0.5 for heading_deg in (0, 0, 90))
-    assert again == pytest.approx(first, rel=0.1)
+    assert again == pytest.approx(first, rel=0.05)
     assert 0.0005 < from_aside < 0.6 * first
 
 
@@ -145,10 +145,35 @@ def test_an_exchanged_glass_is_a_new_one(heights, heading_deg):
 
 def test_a_glass_that_one_mask_misses_keeps_its_id_and_its_grasps():
     watch, table = Watch(), Table(at(BOTTLE, 0, 0))
+    watch(table, -40)
     (first,) = watch(table)
     (missed,) = watch.look(table, rig_at(40), lambda sight: replace(sight, transparency=0 * sight.transparency)).glasses
     assert missed.id == first.id
     assert judge_pick(missed.grasps[0], "glass_1", table.meshes(), GripperSettings()) == "picked"
+
+
+def test_a_blank_bench_without_depth_gets_its_plane_from_the_glasses_feet():
+    def blank(sight):
+        disparity_px = np.where(sight.mask, sight.disparity_px, np.float32("nan"))
+        return replace(sight, disparity_px=disparity_px, bench=~sight.mask, planes=())
+
+    watch, table = Watch(), Table(*GLASSES)
+    for heading_deg in (0, 60, -50):
+        picks = watch.look(table, rig_at(heading_deg, pitch_deg=50), blank)
+    assert picks.scene.support.offset_m == pytest.approx(0, abs=0.005)
+    assert all(glass.grasps for glass in picks.glasses)
+
+
+def test_a_flat_dish_that_the_mask_misses_stays_until_the_bench_shows_there():
+    dish = TUMBLER._replace(corners=TUMBLER.corners * [1.4, 1.4, 0.15])
+
+    def missed(sight):
+        return replace(sight, transparency=0 * sight.transparency, bench=~sight.mask)
+
+    watch = Watch()
+    watch(Table(at(dish, 0, 0)))
+    assert len(watch.look(Table(at(dish, 0, 0)), rig_at(40), missed).glasses) == 1
+    assert watch.look(Table(), rig_at(40), missed).glasses == []
 
 
 def test_memory_does_not_grow_with_the_views():

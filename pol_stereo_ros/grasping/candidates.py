@@ -14,6 +14,7 @@ _LIP_SHARE = 0.7  # of its flare that counts: an edge holds better than a wall
 _FRICTION_SINE = 0.3  # a round wall may be touched this share of its radius away from its widest line
 _LEAST_SLACK_M = 0.002
 _LEAST_OVERLAP_M = 0.004  # of a pad and the glass
+_LEAST_PINCH_M = 0.0015
 _HEIGHT_STEP_M = 0.008
 _MOST_HEIGHTS = 12
 _AZIMUTHS_RAD = np.radians(np.arange(0, 360, 15))  # about the axis
@@ -22,7 +23,7 @@ _RIM_TILTS_RAD = np.radians([0, 25, -25, 45, -45])  # along the wall
 _RIM_MERIT = 0.6  # the wall is thin, and the vessel hangs off it
 _SEEN_OPEN = 0.65
 _WIDENING = 1.07  # of a vessel's top over its base, from which it stands the right way up
-_SINK = 0.25  # of the depth seen inside a vessel, by which a finger may enter it: a clear liquid does not show
+_SINK = 0.28  # of the depth seen inside a vessel, by which a finger may enter it: a clear liquid does not show
 _WALL_PLACES = np.array([0, -0.3, 0.3])  # along a box's side, as shares of it
 
 
@@ -151,7 +152,7 @@ def _pinches(
         np.full(len(place), PINCHED),
         _RIM_MERIT * np.cos(tilts_rad[:, 0] / 2),
     )
-    return found.only(np.full(len(place), sunk_m > _LEAST_OVERLAP_M / 2 + margin_m))
+    return found.only(np.full(len(place), sunk_m > _LEAST_PINCH_M + 2 * margin_m))
 
 
 def _on_round_rim(shape: Revolution, gripper: Gripper, margin_m: float) -> Candidates:
@@ -171,8 +172,13 @@ def _on_box_rim(shape: Cuboid, gripper: Gripper, margin_m: float) -> Candidates:
 def _is_open(shape: Shape) -> bool:
     """The depth of a tall vessel's clear lid or base often looks like a mouth, so its outline must agree."""
     shallow = shape.size_m[2] < shape.size_m[:2].max() / 2
-    widens = isinstance(shape, Revolution) and shape.radii_m[-3:].max() > _WIDENING * np.median(shape.radii_m[1:8])
-    return bool(shape.openness > _SEEN_OPEN and (shallow or widens))
+    if isinstance(shape, Cuboid):
+        return bool(shape.openness > _SEEN_OPEN and shallow)
+    if shallow:  # views from above let a dish's fit rise in a cone that is not there
+        has_rim = shape.radii_m[-1] > shape.radii_m.max() - WALL_M
+    else:
+        has_rim = shape.radii_m[-3:].max() > _WIDENING * np.median(shape.radii_m[1:8])
+    return bool(shape.openness > _SEEN_OPEN and has_rim)
 
 
 def candidates_for(shape: Shape, gripper: Gripper, margin_m: float) -> Candidates:

@@ -78,7 +78,7 @@ def describe_picks(picks: Picks) -> dict[str, Any]:
     return {
         "clear": picks.clear,
         "next_view": None if picks.next_view is None else _pose(picks.next_view),
-        "poses_checked": hand_eye.checked,
+        "poses_checked": hand_eye.agreed,
         "hand_eye": hand_eye_report(hand_eye.correction, hand_eye.sigma_deg) if hand_eye.corrects else None,
         "warnings": picks.warnings,
         "support": describe_support(picks.scene.support),

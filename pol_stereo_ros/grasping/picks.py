@@ -1,5 +1,6 @@
 """A scene to what an arm should do next: which glass to take and how, where to look, or that all is done."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from ..geometry.cloud import in_box, parse_box
 from ..objects.finding import GlassObjects
 from ..objects.glass import Glass
+from ..objects.hand_eye import same_aim
 from ..objects.scene import Scene, SceneFusion
 from ..objects.settings import ObjectSettings
 from ..objects.sight import Sight
@@ -43,7 +45,15 @@ def _interest(parts: list[tuple[np.ndarray, float, int]]) -> Interest:
 class Picks:
     """All is in the scene's fixed frame. Each part is worked out on first use, which must come before the next view."""
 
-    def __init__(self, scene: Scene, gripper: GripperSettings, views: ViewSettings | None = None) -> None:
+    def __init__(
+        self,
+        scene: Scene,
+        gripper: GripperSettings,
+        views: ViewSettings | None = None,
+        passed_over: Collection[int] = (),
+    ) -> None:
+        """The glasses with the ids `passed_over` were offered first, and stayed. They now come after the others."""
+        self._passed_over = passed_over
         self.scene = scene
         self._gripper = gripper_for(gripper)
         self._views = views or ViewSettings()
@@ -57,7 +67,9 @@ class Picks:
     @cached_property
     def _plans(self) -> dict[int, Plan]:
         """By the glass's place in the scene's list, with the best grasp first."""
-        if self.scene.pose_mistake:
+        # A camera that has turned can check its poses, and so it must. One that stands still is taken at its word.
+        has_turned = any(not same_aim(place, self.scene.world_from_cam) for place in self.scene.places)
+        if self.scene.pose_mistake or (has_turned and not self.scene.hand_eye.agreed):
             return dict.fromkeys(self._inside, Plan((), NoGrasp.POSES.value))
         plans = {}
         for i in self._inside:
@@ -65,7 +77,12 @@ class Picks:
             plans[i] = plan_grasps(
                 self.scene.glasses[i], self.scene, obstacles, self._gripper, self._pose_covariance_m2
             )
-        return dict(sorted(plans.items(), key=lambda item: -item[1].grasps[0].quality if item[1].grasps else 0))
+
+        def rank(i: int) -> tuple[bool, bool, float]:
+            grasps = plans[i].grasps
+            return not grasps, self.scene.glasses[i].id in self._passed_over, -grasps[0].quality if grasps else 0
+
+        return {i: plans[i] for i in sorted(plans, key=rank)}
 
     @cached_property
     def glasses(self) -> list[Glass]:
@@ -108,9 +125,9 @@ class Picks:
         if self.clear or not len(self._allowed_views):
             return None
         parts = [(self._hiding_places_m, 1.0 if len(self._plans) < 2 else _GRASPED_WEIGHT, -1)]
-        for rank, (i, plan) in enumerate(self._plans.items()):
+        for i, plan in self._plans.items():
             shape = self.scene.glasses[i].shape
-            weight = _GRASPED_WEIGHT**2 if rank == 0 and plan.grasps else _GRASPED_WEIGHT if plan.grasps else 1
+            weight = _GRASPED_WEIGHT if plan.grasps else 1
             top_m = shape.centre_m + self.scene.up * ((shape.surface_m - shape.centre_m) @ self.scene.up).max()
             parts.append((_some(shape.surface_m[::7], _POINTS_A_GLASS), weight, i))
             parts.append((top_m + _HEADROOM_M[:, None] * self.scene.up, weight / 2, i))
@@ -127,7 +144,7 @@ class Picks:
             found.append(f"the poses cannot be used, so there are no grasps: {scene.pose_mistake}")
         elif scene.places and not scene.hand_eye.checked and scene.hand_eye.covariance.any():
             found.append("two views disagree about a glass: it has moved, or the hand-eye calibration is off")
-        elif scene.places and not scene.hand_eye.checked and self._inside:
+        elif scene.places and not scene.hand_eye.agreed and self._inside:
             found.append("the poses are unchecked until a second place agrees: look from next_view before you pick")
         elif scene.hand_eye.corrects:
             found.append(f"the hand-eye calibration is off by {angle_deg:.2f} degrees, and is corrected here")
@@ -150,4 +167,6 @@ class PairObjects(GlassObjects):
     @cached_property
     def glasses(self) -> list[Glass]:
         """In the order of their labels, which are their ids."""
-        return sorted(Picks(SceneFusion().update(self, 0), self.gripper).glasses, key=lambda glass: glass.label)
+        planned = {glass.label: glass for glass in Picks(SceneFusion().update(self, 0), self.gripper).glasses}
+        pieces = (replace(seen.glass, no_grasp=NoGrasp.UNCERTAIN.value) for seen in self.observations)
+        return [planned.get(piece.label, piece) for piece in pieces]

@@ -45,7 +45,7 @@ class ViewSettings(Options):
     min_view_distance_m: float = option(0.4, "The nearest that the camera may come", between=(0.1, 5.0), live=True)
     max_view_distance_m: float = option(0.75, "The farthest that the camera may go", between=(0.1, 5.0), live=True)
     min_view_elevation_deg: float = option(20.0, "The lowest view, above the support", between=(0.0, 90.0), live=True)
-    max_view_elevation_deg: float = option(85.0, "The highest view, above the support", between=(0.0, 90.0), live=True)
+    max_view_elevation_deg: float = option(75.0, "The highest view, above the support", between=(0.0, 90.0), live=True)
     max_view_azimuth_deg: float = option(
         90.0, "How far round the camera may go, each way from its first place", between=(0.0, 180.0), live=True
     )

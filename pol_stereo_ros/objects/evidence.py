@@ -45,7 +45,8 @@ class Evidence(NamedTuple):
         return self.origins_m + self.directions * self.ranges_m[:, None]
 
 
-# A shared border, with another glass, is probably this one's outline. But the depth may have their order wrong.
+# A shared border, with another glass or with a thing that it touches, is probably this one's outline. But the depth
+# may have their order wrong, and a tube may go on into its rack.
 OUTLINE, HIDDEN, SURFACE, SHARED = range(4)
 
 
@@ -94,12 +95,15 @@ def _kinds(
     # The lesser of two, because a near thing's disparity bleeds over its outline.
     outer_px = np.minimum(sampled(guessed_px, pixels + 3 * normals), sampled(guessed_px, beyond))
     in_front = outer_px > inner_px + _NEARER_PX
+    resting = np.zeros(len(pixels), bool)
     if support:
-        in_front &= support.height_m(sight.points_m(beyond, outer_px)) > _ON_SUPPORT_M
+        raised = support.height_m(sight.points_m(beyond, outer_px)) > _ON_SUPPORT_M
+        in_front &= raised
+        resting = raised & (sampled(guessed_px, beyond) > inner_px - _NEARER_PX)
     touching = pixels + 2 * normals
     on_glass = sampled(sight.mask, touching) & (sampled(labels, touching) != sampled(labels, pixels))
     hidden = in_front | (on_glass & (outer_px > inner_px - _NEARER_PX)) | ~sight.inside(touching)
-    return np.where(hidden, HIDDEN, np.where(on_glass, SHARED, OUTLINE))
+    return np.where(hidden, HIDDEN, np.where(on_glass | resting, SHARED, OUTLINE))
 
 
 def _right_columns(sight: Sight, pixels: np.ndarray, normals: np.ndarray) -> np.ndarray:

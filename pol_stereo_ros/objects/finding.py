@@ -59,6 +59,13 @@ class GlassObjects:
     def _clouds_m(self) -> list[np.ndarray]:
         return [surface_points_m(self.sight, region, _CLOUD_POINTS) for region in self._instances[1]]
 
+    def on_support(self, support: Plane) -> "GlassObjects":
+        """The same instances, whose shapes are fitted to a plane that is better known than this pair's."""
+        other = GlassObjects(self._whole, self.settings)
+        other._instances = self._instances
+        other.support = support
+        return other
+
     def _observe(self, label: int, region: Region, points_m: np.ndarray) -> Observation:
         evidence = gather(self.sight, self._instances[0], region, points_m, self.support)
         return Observation(label, region.probability, evidence, fit_shape(evidence, points_m, self.support))

@@ -17,12 +17,16 @@ from .tracking import same_size
 _MOST_SIGHTINGS = 60
 _PRIOR_SIGMAS = np.repeat([0.03, 0.005], 3)  # of the rotation in radians, and of the shift in metres
 _POSE_SIGMA_M = 0.002  # of one pose's own error, at the glasses
+_RANGE_SIGMA = 0.015  # as a share of the distance: one view's glasses may all be too near, or too far
 _SCALES = (30.0, 10.0, 5.0, 3.0, 3.0, 3.0)  # each step's outlier scale, in sigmas
 _INLIER_SIGMAS = 4.0
-_LEAST_CHI_SQUARED = 25.0
+_LEAST_GAIN = 14.0  # in chi squared, that a correction must bring
+_CHECKED_SIGMA_M = 0.01  # views that could hide a larger error at the glasses check nothing
 _LEAST_REPEATS = 2  # one glass that disagrees with itself may have been moved
 _SAME_AIM_RAD = np.radians(20)  # views that are nearer than this say little about the error
 _WIDEST_OFFSET_M = 0.1
+_WIDEST_LONE_OFFSET_M = 0.04  # one glass that seems to have gone further is probably another
+_LONE_VOTES = 1.5
 _MATCH_M = 0.012
 _UNMOVED_VOTES = 0.3
 
@@ -37,7 +41,8 @@ class _Sighting(NamedTuple):
 class HandEye(NamedTuple):
     correction: np.ndarray  # [4, 4]; the identity unless the views plainly need another
     covariance: np.ndarray  # [6, 6] of its rotation vector and shift; zero with the identity
-    checked: bool  # two places have agreed about a glass, after the correction
+    agreed: bool  # two places have agreed about a glass, after the correction
+    checked: bool  # and they lay so that an error in any direction would have shown
 
     @property
     def corrects(self) -> bool:
@@ -53,7 +58,7 @@ class HandEye(NamedTuple):
         return slopes @ self.covariance @ slopes.T
 
 
-UNCHECKED = HandEye(np.eye(4), np.zeros((6, 6)), False)
+UNCHECKED = HandEye(np.eye(4), np.zeros((6, 6)), False, False)
 
 
 def _slopes(point_m: np.ndarray) -> np.ndarray:
@@ -79,6 +84,7 @@ def matched_despite_offset(known: list[Glass], seen: list[Glass]) -> list[tuple[
     misses = np.linalg.norm(offsets_m - trials_m[:, None], axis=2) / _MATCH_M
     votes = np.exp(-(misses**2) / 2).sum(1)
     votes[0] += _UNMOVED_VOTES
+    votes *= (np.linalg.norm(trials_m, axis=1) < _WIDEST_LONE_OFFSET_M) | (votes > _LONE_VOTES)
     matches: list[tuple[Glass, Glass]] = []
     best = misses[votes.argmax()]
     for i in np.argsort(best)[: np.count_nonzero(best < 2)]:
@@ -87,7 +93,7 @@ def matched_despite_offset(known: list[Glass], seen: list[Glass]) -> list[tuple[
     return matches
 
 
-def _solve(sightings: list[_Sighting]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _solve(sightings: list[_Sighting], prior_sigmas: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The twist [6], its covariance [6, 6], and each sighting's error [N] in sigmas."""
     owners = np.unique([x.glass_id for x in sightings], return_inverse=True)[1]
     given = np.array([x.given for x in sightings])
@@ -97,7 +103,7 @@ def _solve(sightings: list[_Sighting]) -> tuple[np.ndarray, np.ndarray, np.ndarr
     for rows, owner, sighting, whitening in zip(jacobian, owners, sightings, from_world, strict=True):
         rows[:, :6] = sighting.whitening @ _slopes(sighting.centre_cam_m)
         rows[:, 6 + 3 * owner : 9 + 3 * owner] = -whitening
-    prior = np.r_[_PRIOR_SIGMAS**-2, np.zeros(jacobian.shape[2] - 6)]
+    prior = np.r_[prior_sigmas**-2, np.zeros(jacobian.shape[2] - 6)]
 
     def centres_m(twist: np.ndarray) -> np.ndarray:
         return np.einsum("nij,nj->ni", given[:, :3, :3], moved(centres_cam_m, _matrix(twist))) + given[:, :3, 3]
@@ -114,6 +120,17 @@ def _solve(sightings: list[_Sighting]) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return state[:6], covariance[:6, :6], np.linalg.norm(errors, axis=1)
 
 
+def _misfit(errors: np.ndarray) -> float:
+    """Like chi squared, but a glass that was moved or mistaken counts only so much."""
+    return float(np.square(errors.clip(max=_INLIER_SIGMAS)).sum())
+
+
+def _repeats(sightings: list[_Sighting], errors: np.ndarray) -> int:
+    """How many sightings agree with an earlier one of their glass."""
+    inliers = [x.glass_id for x, error in zip(sightings, errors, strict=True) if error < _INLIER_SIGMAS]
+    return len(inliers) - len(set(inliers))
+
+
 class HandEyeEstimator:
     def __init__(self) -> None:
         self._sightings: deque[_Sighting] = deque(maxlen=_MOST_SIGHTINGS)
@@ -124,6 +141,7 @@ class HandEyeEstimator:
         if any(x.glass_id == glass_id and same_aim(x.given, given) for x in self._sightings):
             return False
         covariance_m2 = seen_cam.covariance_m2 + _POSE_SIGMA_M**2 * np.eye(3)
+        covariance_m2 += _RANGE_SIGMA**2 * np.outer(seen_cam.shape.centre_m, seen_cam.shape.centre_m)
         whitening = np.linalg.inv(np.linalg.cholesky(covariance_m2))
         self._sightings.append(_Sighting(glass_id, given, seen_cam.shape.centre_m, whitening))
         return True
@@ -134,12 +152,16 @@ class HandEyeEstimator:
 
     def solve(self) -> None:
         sightings = list(self._sightings)
-        twist, covariance, errors = _solve(sightings)
-        inliers = [x.glass_id for x, error in zip(sightings, errors, strict=True) if error < _INLIER_SIGMAS]
-        repeats = len(inliers) - len(set(inliers))
-        if not self.estimate.corrects and twist @ np.linalg.solve(covariance, twist) < _LEAST_CHI_SQUARED:
-            self.estimate = UNCHECKED._replace(checked=self.estimate.checked or repeats > 0)
-        elif repeats >= _LEAST_REPEATS:
-            self.estimate = HandEye(_matrix(twist), covariance, True)
+        twist, covariance, errors = _solve(sightings, _PRIOR_SIGMAS)
+        uncorrected = _solve(sightings, _PRIOR_SIGMAS * 1e-6)[2]
+        gain = _misfit(uncorrected) - _misfit(errors) - np.square(twist / _PRIOR_SIGMAS).sum()
+        if gain < _LEAST_GAIN and not (self.estimate.corrects and gain > 0):
+            slopes = _slopes(sightings[-1].centre_cam_m)
+            telling = np.linalg.eigvalsh(slopes @ covariance @ slopes.T).max() < _CHECKED_SIGMA_M**2
+            agreed = self.estimate.agreed or _repeats(sightings, uncorrected) > 0
+            checked = self.estimate.checked or bool(agreed and telling)
+            self.estimate = UNCHECKED._replace(agreed=agreed, checked=checked)
+        elif _repeats(sightings, errors) >= _LEAST_REPEATS:
+            self.estimate = HandEye(_matrix(twist), covariance, True, True)
         elif not self.estimate.checked:  # either the glass or the poses are off, by this much
-            self.estimate = HandEye(np.eye(4), covariance + np.outer(twist, twist), False)
+            self.estimate = HandEye(np.eye(4), covariance + np.outer(twist, twist), False, False)

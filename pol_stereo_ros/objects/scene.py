@@ -27,6 +27,7 @@ _SAME_PLACE_M = 0.05
 _GRID_SHIFT_M = 0.003  # a new hand-eye correction that moves the glasses by more outdates the grid
 _FARTHEST_POSE_M = 100.0  # from the frame's origin; no arm reaches that far
 _LEVEL_COSINE = np.cos(np.radians(10))
+_SAME_TILT_COSINE = np.cos(np.radians(2))
 _TILTED_COSINE = np.cos(np.radians(25))
 
 
@@ -100,11 +101,13 @@ class SceneFusion:
         if time_s < self._time_s:  # a recording started again
             self.forget()
         self._time_s = time_s
+        if given is not None:
+            objects = self._on_known_support(objects, given)
         pose = np.eye(4) if given is None else self._corrected(given, objects)
-        self._tracker.update(objects, pose, time_s, settings.object_memory_s)
+        self._tracker.update(objects, pose, self._support.plane, time_s, settings.object_memory_s)
         glasses = [track.glass for track in self._tracker.present]
         new_place = given is not None and self._note_place(given, glasses, objects)
-        self._support.update(objects, None if given is None else pose, new_place)
+        self._support.update(objects, None if given is None else pose, new_place, glasses)
         self._update_occupancy(objects, glasses, pose, settings)
         hand_eye = self._hand_eye.estimate
         return Scene(
@@ -115,10 +118,21 @@ class SceneFusion:
             pose,
             [place @ hand_eye.correction for place in self._places],
             hand_eye,
-            "" if given is None or hand_eye.checked else _pose_mistake(given, objects.support),
+            "" if given is None or hand_eye.agreed else _pose_mistake(given, objects.support),
             settings,
             self._tracker.last_id,
         )
+
+    def _on_known_support(self, objects: GlassObjects, given: np.ndarray) -> GlassObjects:
+        """Where the pair has no support, or one that checked poses speak against."""
+        hand_eye = self._hand_eye.estimate
+        if not self._support.plane:
+            return objects
+        known = self._support.plane.moved(np.linalg.inv(given @ hand_eye.correction))
+        own = objects.support
+        if own and (not hand_eye.checked or own.normal @ known.normal > _SAME_TILT_COSINE):
+            return objects
+        return objects.on_support(known)
 
     def _update_occupancy(
         self, objects: GlassObjects, glasses: list[Glass], world_from_cam: np.ndarray, settings: TrackingSettings

@@ -6,18 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.cloud import unit
 from .evidence import Evidence, joined
 from .glass import Glass
 from .observation import Observation, glass_of, refit
 from .refining import Fit, Stance, explained_share
+from .shapes import Shape
 
 _MOST_VIEWS = 6
 _AVERAGED_SUPPORTS = 20
 _SAME_VIEWPOINT_M = 0.03
+_POSE_SIGMA_M = 0.0008  # of a ray at the glass, from the error of its pose
 _FUSING_SCALES = (5.0, 2.5, 1.5)
 _SETTLING_SCALES = _FUSING_SCALES * 3
 _LEAST_GAIN = 0.05  # of the cost, from a known viewpoint; a shape that followed smaller gains would tremble and creep
 _WHOLLY_VISIBLE = 0.95  # of the outline
+_SIDE_COSINE = 0.8
+_SAME_AXIS_COSINE = 0.95
 _OTHER_LENGTH_SIGMAS = 5.0
 _DISAGREEMENT = 0.12  # the share of a view's outline that its own shape may explain, and the fused one not
 
@@ -47,15 +52,24 @@ def _pooled(views: list[_View]) -> Evidence:
     """Views from one place share their errors, so together they weigh as one."""
     repeats = (_viewpoint_distances_m(views) < _SAME_VIEWPOINT_M).sum(1)
     parts = [view.evidence for view in views]
-    return joined([part._replace(weights=part.weights / n) for part, n in zip(parts, repeats, strict=True)])
+    pooled = joined([part._replace(weights=part.weights / n) for part, n in zip(parts, repeats, strict=True)])
+    return pooled._replace(sigmas_m=np.hypot(pooled.sigmas_m, _POSE_SIGMA_M * (repeats.min() < len(views))))
 
 
-def _lengths_differ(a: Glass, b: Glass) -> bool:
-    """A fit can hide a change of length from the outlines, in a horn or a cone that no view shows."""
+def _mouths_differ(a: Glass, b: Glass) -> bool:
+    """In height. A fit can hide such a change from the outlines, in a horn or a cone that no view shows."""
     if not (a.trusted and b.trusted and type(a.shape) is type(b.shape)):
         return False
+    if a.shape.axis @ b.shape.axis < _SAME_AXIS_COSINE:
+        return False
+    rise_m = (b.shape.centre_m - a.shape.centre_m) @ a.shape.axis + (b.shape.size_m[2] - a.shape.size_m[2]) / 2
     sigma_m = np.sqrt(2 * (a.own_covariance_m2[2, 2] + b.own_covariance_m2[2, 2]))
-    return bool(abs(a.shape.size_m[2] - b.shape.size_m[2]) > _OTHER_LENGTH_SIGMAS * sigma_m)
+    return bool(min(abs(rise_m), abs(b.shape.size_m[2] - a.shape.size_m[2])) > _OTHER_LENGTH_SIGMAS * sigma_m)
+
+
+def _from_the_side(shape: Shape, eye_m: np.ndarray) -> bool:
+    """Only such a view shows a length."""
+    return bool(abs(unit(shape.centre_m - eye_m) @ shape.axis) < _SIDE_COSINE)
 
 
 class Track:
@@ -72,10 +86,15 @@ class Track:
         fit = refit(shape, self.stance, seen.evidence.moved(world_from_cam), _SETTLING_SCALES)
         self.glass = glass_of(number, seen.label, fit, seen.probability)
 
+    @property
+    def n_places(self) -> int:
+        return int(np.sum(~np.tril(_viewpoint_distances_m(self._views) < _SAME_VIEWPOINT_M, -1).any(1)))
+
     def _view_of(self, seen: Observation, world_from_cam: np.ndarray) -> _View:
         """Every other ray is enough, and halves the time."""
         rays = seen.evidence.only(slice(self._sightings % 2, None, 2)).moved(world_from_cam)
-        return _View(rays._replace(weights=2 * rays.weights), world_from_cam, seen.fit.explained, seen.fit.visible)
+        rays = rays._replace(weights=2 * rays.weights)
+        return _View(rays, world_from_cam, seen.fit.explained, seen.fit.visible)
 
     def _averaged(self, newest: Stance) -> Stance:
         """A blank bench's plane trembles from frame to frame."""
@@ -87,11 +106,18 @@ class Track:
         best_visible = max(view.visible for view in self._views)
         return glass_of(self.glass.id, label, fit._replace(visible=best_visible), self._probability)
 
+    def has_other_height(self, seen: Observation, world_from_cam: np.ndarray) -> bool:
+        """Whether this view and an earlier one both show the height well, and plainly differ."""
+        side_views = [_from_the_side(self.glass.shape, view.world_from_cam[:3, 3]) for view in self._views]
+        comparable = any(side_views) and _from_the_side(self.glass.shape, world_from_cam[:3, 3])
+        whole = seen.fit.visible > _WHOLLY_VISIBLE
+        return comparable and whole and _mouths_differ(self.glass, seen.glass.moved(world_from_cam))
+
     def fuse(
         self, seen: Observation, world_from_cam: np.ndarray, time_s: float, allowed: Callable[[Glass], bool]
     ) -> bool:
         """Take in a view, if one `allowed` shape explains it and the earlier ones. Returns whether one does."""
-        if seen.fit.visible > _WHOLLY_VISIBLE and _lengths_differ(self.glass, seen.glass):
+        if self.has_other_height(seen, world_from_cam):
             return False
         view = self._view_of(seen, world_from_cam)
         views = _thinned([*self._views, view])

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from ..geometry.cloud import moved, unit
-from .evidence import OUTLINE, SURFACE, Evidence
+from ..geometry.plane import Plane
+from .evidence import SURFACE, Evidence
 from .finding import GlassObjects
 from .glass import Glass
 from .observation import Observation, refit
@@ -22,22 +23,28 @@ _SAME_SIZE = 0.15  # as a share
 _BEHIND_PX = 1.5  # of disparity
 _BEHIND_GLASS_PX = 6.0
 _ON_SUPPORT_M = 0.005
+_FLAT_M = 0.025
 _MASK_SLACK_PX = 2
 _SEEN_EMPTY = 0.15  # of a shape's surface, from which it is not there
 _SEEN_THERE = 0.6  # of a shape's surface, from which it is in view
 _STRAY_SIGMAS = 4.0
 _NOVEL = 0.1  # of an outline, that no known shape accounts for
 _STRAY_DEPTHS_M = np.linspace(-0.02, 0.02, 5)  # an outline does not say how far away such a part is
+_CORE = 0.1  # a shape is shrunk by this share, so that one surface that both run along counts as shared
+_OVERLAP = 0.5  # of a shape that lies in another
+_SEEN_NOW = 0.25  # counts as this much score
+_PER_PLACE = 0.03  # likewise, each place that a glass was seen from
 _GRACE_FRAMES = 3  # for which a glass that is gone may come back under its id
 
 
 class _Frame:
     """One pair at its pose, as a test of shapes of the fixed frame."""
 
-    def __init__(self, objects: GlassObjects, world_from_cam: np.ndarray) -> None:
+    def __init__(self, objects: GlassObjects, world_from_cam: np.ndarray, support: Plane | None) -> None:
         self._sight = objects.sight
-        self._support = objects.support
+        self._knows_bench = objects.sight.bench.any()
         self._cam_from_world = np.linalg.inv(world_from_cam)
+        self._support = support.moved(self._cam_from_world) if support else objects.support
         self._mask = cv2.dilate(self._sight.mask.view(np.uint8), square(_MASK_SLACK_PX)).view(bool)
         self._nearest_px = cv2.dilate(self._sight.guessed_disparity_px, square(_MASK_SLACK_PX))
 
@@ -51,10 +58,14 @@ class _Frame:
         on_glass = sampled(self._mask, pixels)
         # The depth of an open vessel is that of its far wall, and that of a glass before others may be theirs.
         past = own_px - seen_px > np.where(on_glass, _BEHIND_GLASS_PX + np.ptp(own_px), _BEHIND_PX)
-        if self._support:  # the depth cannot tell a flat dish from the table, but the mask can
-            past |= ~on_glass & (self._support.height_m(sight.points_m(pixels, seen_px)) < _ON_SUPPORT_M)
         hidden = sampled(sight.guessed_disparity_px, pixels) > own_px.max() + _BEHIND_PX
-        shown = (on_glass | np.isfinite(sampled(sight.disparity_px, pixels))) & ~hidden & ~past
+        measured = np.isfinite(sampled(sight.disparity_px, pixels))
+        if self._support:  # the depth cannot tell a flat dish from the table, but the picture can
+            on_table = self._support.height_m(sight.points_m(pixels, seen_px)) < _ON_SUPPORT_M
+            bare = sampled(sight.bench, pixels) & (on_table | ~measured) if self._knows_bench else on_table
+            flat = self._support.height_m(points_m) < _FLAT_M
+            past = (bare & ~on_glass) | (~flat & (past | (on_table & ~on_glass)))
+        shown = (on_glass | measured) & ~hidden & ~past
         inside = sight.inside(pixels)
         return float(np.mean(inside & past)), float(np.mean(inside & shown))
 
@@ -74,6 +85,13 @@ def same_size(a: Shape, b: Shape) -> bool:
     return bool((np.abs(a.size_m - b.size_m) < _SAME_SIZE * np.maximum(a.size_m, b.size_m).max()).all())
 
 
+def _overlap(a: Shape, b: Shape) -> bool:
+    if np.linalg.norm(a.centre_m - b.centre_m) > np.linalg.norm(a.size_m + b.size_m) / 2:
+        return False
+    cores_m = (x.surface_m[::5] + (x.centre_m - x.surface_m[::5]) * _CORE for x in (a, b))
+    return any(x.holds(core_m, 0).mean() > _OVERLAP for x, core_m in zip((b, a), cores_m, strict=True))
+
+
 def _stray_rays(outline: Evidence, tracks: list[Track]) -> Evidence:
     """The rays of an outline that pass no trusted shape."""
     for track in tracks:
@@ -82,11 +100,9 @@ def _stray_rays(outline: Evidence, tracks: list[Track]) -> Evidence:
     return outline
 
 
-def _cuts_through(seen: Observation, track: Track, world_from_cam: np.ndarray) -> bool:
-    """Whether a trusted outline with the background runs through a shape, which then cannot be there."""
-    outline = seen.evidence.only(seen.evidence.kinds == OUTLINE).moved(world_from_cam)
-    errors = refit(track.glass.shape, track.stance, outline).errors
-    return seen.glass.trusted and bool(np.count_nonzero(errors < -_STRAY_SIGMAS) > _NOVEL * len(errors))
+def _has_shrunk(seen: Observation, track: Track, world_from_cam: np.ndarray) -> bool:
+    """A lower glass lies within the outline of the known one, so the camera sees past only a little of that."""
+    return seen.fit.shape.size_m[2] < track.glass.shape.size_m[2] and track.has_other_height(seen, world_from_cam)
 
 
 class Tracker:
@@ -105,8 +121,10 @@ class Tracker:
         pairs = zip(*linear_sum_assignment(jumps.clip(max=1)), strict=True)
         return {i: self.tracks[j] for i, j in pairs if jumps[i, j] < 1}
 
-    def update(self, objects: GlassObjects, world_from_cam: np.ndarray, time_s: float, memory_s: float) -> None:
-        frame = _Frame(objects, world_from_cam)
+    def update(
+        self, objects: GlassObjects, world_from_cam: np.ndarray, support: Plane | None, time_s: float, memory_s: float
+    ) -> None:
+        frame = _Frame(objects, world_from_cam, support)
         observations = objects.observations
         shapes = [seen.fit.shape.moved(world_from_cam) for seen in observations]
         matches = self._matches(shapes, world_from_cam[:3, 3])
@@ -114,7 +132,7 @@ class Tracker:
             track.glass = replace(track.glass, label=0)
         fused = {i for i, track in matches.items() if track.fuse(observations[i], world_from_cam, time_s, frame.allows)}
         for i, track in matches.items():
-            if i not in fused and _cuts_through(observations[i], track, world_from_cam):
+            if i not in fused and _has_shrunk(observations[i], track, world_from_cam):
                 track.frames_gone = max(track.frames_gone, 1)
         self._check_unseen(frame, list(matches.values()), time_s, memory_s)
         known = self.present
@@ -131,7 +149,7 @@ class Tracker:
                 stray = _stray_rays(stray, [self._begin(seen, matches.get(i), world_from_cam, time_s)])
             strays.append(stray.points_m + stray.directions * _STRAY_DEPTHS_M[:, None, None])
         self.strays_m = np.vstack([np.zeros((0, 3)), *(x.reshape(-1, 3) for x in strays)])
-        self._drop_parts()
+        self._drop_overlaps()
         self.tracks = [track for track in self.tracks if track.frames_gone <= _GRACE_FRAMES]
 
     def _check_unseen(self, frame: _Frame, matched: list[Track], time_s: float, memory_s: float) -> None:
@@ -165,10 +183,15 @@ class Tracker:
         self.tracks.append(track)
         return track
 
-    def _drop_parts(self) -> None:
-        """Two glasses cannot share a place. The remembered one was a part of the other, or was exchanged for it."""
-        seen = [track.glass for track in self.present if track.glass.label and track.glass.trusted]
-        for track in self.present:
-            centre_m = track.glass.shape.centre_m[None]
-            if not track.glass.label and any(glass.shape.holds(centre_m, 0)[0] for glass in seen):
-                track.frames_gone += 1
+    def _drop_overlaps(self) -> None:
+        """Two glasses cannot share a place. The weaker is a piece of the other, or was exchanged for it."""
+
+        def strength(track: Track) -> float:
+            return track.glass.score + _SEEN_NOW * bool(track.glass.label) + _PER_PLACE * track.n_places
+
+        kept: list[Shape] = []
+        for track in sorted(self.present, key=strength, reverse=True):
+            if any(_overlap(track.glass.shape, shape) for shape in kept):
+                track.frames_gone = 1
+            elif track.glass.trusted:
+                kept.append(track.glass.shape)

@@ -1,6 +1,7 @@
 """Tracking the glasses in the frame of the camera's poses, or in the camera's own frame if there are none."""
 
 import time
+from collections import deque
 
 import numpy as np
 from std_msgs.msg import Header
@@ -17,6 +18,7 @@ from .poses import Placed, TopicPoses, TransformPoses
 from .settings import StereoNodeSettings
 
 _POSE_WAIT_S, _POSE_POLL_S = 0.3, 0.01  # a frame's pose may come after the frame
+_REMEMBERED_OFFERS = 4
 
 
 class Follower:
@@ -26,7 +28,12 @@ class Follower:
         self._poses = poses
         self._fusion = SceneFusion()
         self._frame_id = ""
+        self._offered: deque[int] = deque(maxlen=_REMEMBERED_OFFERS)  # ids
         self._last: tuple[StereoResult, Picks] | None = None
+
+    def note_offer(self, picks: Picks) -> None:
+        """A client was given these. If the first glass is still there next time, it would not come, and must wait."""
+        self._offered.extend(glass.id for glass in picks.glasses[:1] if glass.grasps and picks.scene.hand_eye.agreed)
 
     def _placed(self, header: Header, camera: Camera, settings: TrackingSettings) -> Placed | None:
         """None for a camera without poses. Once they are expected, a frame without one is refused."""
@@ -56,7 +63,7 @@ class Follower:
                 self._frame_id = frame_id
             time_s = header.stamp.sec + header.stamp.nanosec / 1e9
             scene = self._fusion.update(result.objects, time_s, world_from_cam, settings)
-            self._last = result, Picks(scene, settings, settings)
+            self._last = result, Picks(scene, settings, settings, frozenset(self._offered))
         return FrameScene(self._last[1], result, header), Header(stamp=header.stamp, frame_id=self._frame_id)
 
 

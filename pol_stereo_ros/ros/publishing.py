@@ -141,6 +141,8 @@ class Publishing:
             self._snapshot_polarization.publish(result.view, header)
             self._snapshot.publish(result, header)
             self._snapshot_tracked.publish(*tracked)
+            if describe:
+                self._follow.note_offer(tracked[0].picks)
             text = json_message(*tracked).data if describe else stamp_text(header)
         except Exception as error:
             answer(False, _cause(error))
