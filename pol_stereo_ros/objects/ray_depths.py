@@ -52,7 +52,8 @@ def _without_seams(bound_px: np.ndarray, guessed_px: np.ndarray) -> np.ndarray:
 def _enclosed_px(known_px: np.ndarray) -> np.ndarray:
     """A blank face is no nearer than its nearest edge. Infinite where it leaves the image, or is known (not 0)."""
     holes = cv2.morphologyEx((known_px == 0).view(np.uint8), cv2.MORPH_OPEN, _SEAM)
-    count, labels = cv2.connectedComponents(holes)
+    count, found = cv2.connectedComponents(holes)
+    labels = found.astype(np.intp)
     edges_px = cv2.dilate(known_px, _SEAM, iterations=2)
     on_edge = (labels > 0) & (edges_px > 0)
     nearest_px = np.zeros(count, np.float32)
@@ -99,12 +100,13 @@ def ray_depths_m(
     supports_px = [_just_above_px(sight, plane) for plane in planes]
     raised = np.logical_and.reduce([~on_object & (measured | ~bench), *(guessed_px > x for x in supports_px)])
     points_m = moved(sight.points_m(_STRIDE_PX * np.argwhere(raised)[:, ::-1], guessed_px[raised]), world_from_cam)
-    of_glass = _on_shapes(points_m, shapes)
-    on_object[raised] = of_glass  # a mask may miss a glass whose depth is right
+    unmasked = np.zeros(raised.shape, np.uint8)
+    unmasked[raised] = _on_shapes(points_m, shapes)  # a mask may miss a glass whose depth is right
+    on_object |= cv2.dilate(cv2.morphologyEx(unmasked, cv2.MORPH_OPEN, _SEAM), _SEAM).view(bool) | unmasked.view(bool)
     solid = raised & ~on_object & measured & (glass_px == 0)
     # A thing that stands where space was free is new, and how far back it reaches is unknown.
     arrived = np.zeros_like(raised)
-    arrived[raised] = (grid.at(points_m) > 0) & ~of_glass
+    arrived[raised] = (grid.at(points_m) > 0) & ~on_object[raised]
 
     known_px = np.where(measured | sight.mask[_THINNED], guessed_px, np.float32(0))
     free_px = np.where(measured, guessed_px + _OPAQUE_ERROR_PX, sight.nearest_disparity_px[_THINNED].astype(np.float32))

@@ -82,5 +82,6 @@ def refined(left: Tensor, right: Tensor, cx_offset_px: Tensor, *maps: Tensor) ->
         right_transparency=_interpolated(coarse.right_transparency, shape),
         nearest_disparity_px=torch.maximum(nearest(scale * coarse.nearest_disparity_px, shape), disparity_px),
         filled=filled,
+        bench=nearest(coarse.bench, shape),
         planes=scale * coarse.planes,
     )
