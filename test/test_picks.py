@@ -79,7 +79,7 @@ def test_what_lies_on_top_is_taken_first():
 
 def test_under_a_shelf_the_way_out_is_backwards():
     table, watch = Table(at(TUMBLER, 0, 0), solids=[raised(at(box((0.4, 0.2, 0.02)), 0, 0.04), 0.16)]), Watch()
-    for heading_deg in (-30, 30):
+    for heading_deg in (-50, 50):
         (glass,) = watch(table, heading_deg, pitch_deg=12)
     assert glass.grasps[0].retreat[2] < 0.6
     assert verdict(watch.picks, table)[0] == "picked"
@@ -143,7 +143,7 @@ def test_a_hand_eye_error_is_found_and_corrected_before_the_next_grasp(error_deg
 def test_exact_poses_are_checked_and_left_alone():
     watch = Watch()
     for heading_deg in (0, 50, -50):
-        watch(Table(*ROW), heading_deg)
+        watch(Table(*ROW), heading_deg, pitch_deg=40 + heading_deg / 2)
     assert watch.picks.scene.hand_eye.checked
     assert (watch.picks.scene.hand_eye.correction == np.eye(4)).all()
     assert watch.picks.warnings == []

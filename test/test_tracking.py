@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from table import BOTTLE, GOBLET, TUMBLER, Table, Watch, at, rig_at
 
 from pol_stereo_ros.evaluation.objects import judge_pick
@@ -13,6 +14,7 @@ from pol_stereo_ros.objects.finding import GlassObjects
 from pol_stereo_ros.objects.scene import SceneFusion
 from pol_stereo_ros.objects.settings import ObjectSettings
 from pol_stereo_ros.simulation.shapes import box
+from pol_stereo_ros.stereo.depth_filters import flying_pixels
 
 PLACES_M = [(-0.12, 0.0), (0.0, 0.05), (0.12, -0.02)]
 GLASSES = [at(mesh, *place_m) for mesh, place_m in zip((TUMBLER, GOBLET, BOTTLE), PLACES_M, strict=True)]
@@ -96,6 +98,7 @@ CLOSE_UP = {"size_px": (96, 160)}  # no gripper fits in this view
 
 def test_space_seen_from_another_place_is_free_until_its_time_is_up():
     watch, table = Watch(free_space_memory_s=5), Table(at(TUMBLER, 0, 0))
+    watch(table, -60)
     watch(table, 40)
     (glass,) = watch(table, **CLOSE_UP)
     assert judge_pick(glass.grasps[0], "glass_1", table.meshes(), GripperSettings()) == "picked"
@@ -144,10 +147,15 @@ def test_an_exchanged_glass_is_a_new_one(heights, heading_deg):
 
 
 def test_a_glass_that_one_mask_misses_keeps_its_id_and_its_grasps():
-    watch, table = Watch(), Table(at(BOTTLE, 0, 0))
-    watch(table, -40)
+    def without_mask(sight):
+        flying = flying_pixels(torch.from_numpy(sight.disparity_px)).numpy()
+        disparity_px = np.where(flying, np.float32("nan"), sight.disparity_px)
+        return replace(sight, transparency=0 * sight.transparency, disparity_px=disparity_px)
+
+    watch, table = Watch(), Table(at(TUMBLER, 0, 0))
+    watch(table, -90)
     (first,) = watch(table)
-    (missed,) = watch.look(table, rig_at(40), lambda sight: replace(sight, transparency=0 * sight.transparency)).glasses
+    (missed,) = watch.look(table, rig_at(40), without_mask).glasses
     assert missed.id == first.id
     assert judge_pick(missed.grasps[0], "glass_1", table.meshes(), GripperSettings()) == "picked"
 

@@ -18,10 +18,11 @@ _MOST_SIGHTINGS = 60
 _PRIOR_SIGMAS = np.repeat([0.03, 0.005], 3)  # of the rotation in radians, and of the shift in metres
 _POSE_SIGMA_M = 0.002  # of one pose's own error, at the glasses
 _RANGE_SIGMA = 0.015  # as a share of the distance: one view's glasses may all be too near, or too far
+_LENGTH_SIGMA = 0.05  # as a share of the length: one view's mask often loses a glass's end
 _SCALES = (30.0, 10.0, 5.0, 3.0, 3.0, 3.0)  # each step's outlier scale, in sigmas
 _INLIER_SIGMAS = 4.0
 _LEAST_GAIN = 14.0  # in chi squared, that a correction must bring
-_CHECKED_SIGMA_M = 0.01  # views that could hide a larger error at the glasses check nothing
+_HARMLESS_M = 0.01  # views that could hide a larger error at the glasses do not agree
 _LEAST_REPEATS = 2  # one glass that disagrees with itself may have been moved
 _SAME_AIM_RAD = np.radians(20)  # views that are nearer than this say little about the error
 _WIDEST_OFFSET_M = 0.1
@@ -42,7 +43,7 @@ class HandEye(NamedTuple):
     correction: np.ndarray  # [4, 4]; the identity unless the views plainly need another
     covariance: np.ndarray  # [6, 6] of its rotation vector and shift; zero with the identity
     agreed: bool  # two places have agreed about a glass, after the correction
-    checked: bool  # and they lay so that an error in any direction would have shown
+    checked: bool  # and they lay so that an error in either direction across the view would have shown
 
     @property
     def corrects(self) -> bool:
@@ -142,6 +143,7 @@ class HandEyeEstimator:
             return False
         covariance_m2 = seen_cam.covariance_m2 + _POSE_SIGMA_M**2 * np.eye(3)
         covariance_m2 += _RANGE_SIGMA**2 * np.outer(seen_cam.shape.centre_m, seen_cam.shape.centre_m)
+        covariance_m2 += (_LENGTH_SIGMA * seen_cam.shape.size_m[2]) ** 2 * np.outer(*[seen_cam.shape.axis] * 2)
         whitening = np.linalg.inv(np.linalg.cholesky(covariance_m2))
         self._sightings.append(_Sighting(glass_id, given, seen_cam.shape.centre_m, whitening))
         return True
@@ -156,10 +158,11 @@ class HandEyeEstimator:
         uncorrected = _solve(sightings, _PRIOR_SIGMAS * 1e-6)[2]
         gain = _misfit(uncorrected) - _misfit(errors) - np.square(twist / _PRIOR_SIGMAS).sum()
         if gain < _LEAST_GAIN and not (self.estimate.corrects and gain > 0):
-            slopes = _slopes(sightings[-1].centre_cam_m)
-            telling = np.linalg.eigvalsh(slopes @ covariance @ slopes.T).max() < _CHECKED_SIGMA_M**2
-            agreed = self.estimate.agreed or _repeats(sightings, uncorrected) > 0
-            checked = self.estimate.checked or bool(agreed and telling)
+            slopes = _slopes(sightings[-1].centre_cam_m)[:2]  # across the view, where a rotation shows
+            least_m, most_m = np.sqrt(np.linalg.eigvalsh(slopes @ covariance @ slopes.T))
+            small = np.linalg.norm(slopes @ twist) + least_m < _HARMLESS_M and _repeats(sightings, uncorrected) > 0
+            agreed = self.estimate.agreed or bool(small)
+            checked = self.estimate.checked or bool(small and most_m < _HARMLESS_M)
             self.estimate = UNCHECKED._replace(agreed=agreed, checked=checked)
         elif _repeats(sightings, errors) >= _LEAST_REPEATS:
             self.estimate = HandEye(_matrix(twist), covariance, True, True)

@@ -102,7 +102,8 @@ def ray_depths_m(
     points_m = moved(sight.points_m(_STRIDE_PX * np.argwhere(raised)[:, ::-1], guessed_px[raised]), world_from_cam)
     unmasked = np.zeros(raised.shape, np.uint8)
     unmasked[raised] = _on_shapes(points_m, shapes)  # a mask may miss a glass whose depth is right
-    on_object |= cv2.dilate(cv2.morphologyEx(unmasked, cv2.MORPH_OPEN, _SEAM), _SEAM).view(bool) | unmasked.view(bool)
+    with_halo = cv2.dilate(cv2.morphologyEx(unmasked, cv2.MORPH_OPEN, _SEAM), square(_HALO_PX / _STRIDE_PX))
+    on_object |= (unmasked | with_halo).view(bool)
     solid = raised & ~on_object & measured & (glass_px == 0)
     # A thing that stands where space was free is new, and how far back it reaches is unknown.
     arrived = np.zeros_like(raised)
