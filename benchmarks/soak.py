@@ -32,7 +32,8 @@ from pol_stereo_ros.ros.subscriptions import RELIABILITY
 from pol_stereo_ros.simulation.knocks import knocked
 
 PERIOD_S = 1 / 24
-SIZE_PX, OTHER_SIZE_PX = (2448, 2048), (2048, 1536)
+SIZE_PX = 2448, 2048
+OTHER_SIZE_PX = 2048, 1536
 KNOCK_DEG = 0.5
 FOCAL_ERROR = -0.003
 PAN_DEG = (0, 0.25, 0.5, 0.75, 1, 0.75, 0.5, 0.25)  # one for each pair
@@ -46,7 +47,8 @@ FAULTS = (
 # These end after a third of their time. The others last until the next fault, and the node must work through them.
 PASSING_FAULTS = ("corrupt", "restart", "frozen", "best_effort_restart", "late_pan")
 MAX_DELAY_S = 2.0  # until a fault is named, or until depth is back
-MAX_PAIRS_TO_NAME, MAX_PAIRS_TO_MEND = 5, 20  # of a knock, where pairs take long
+MAX_PAIRS_TO_NAME = 5  # of a knock, where pairs take long
+MAX_PAIRS_TO_CORRECT = 20
 MAX_ADDED_ERROR_MM = 2.0
 MAX_CHECKS_SHARE = 0.05
 MAX_MEMORY_GROWTH = 0.05
@@ -225,8 +227,8 @@ def judge(run: Run, start_s: float, memory_mb: list[float]) -> tuple[dict[str, o
     age_ms = float(np.percentile(ages_ms, 99))
     recovery_s = {fault: round(max(times_s), 2) for fault, times_s in run.recovery_s.items()}
     named_s = {fault: round(max(times_s), 2) for fault, times_s in run.named_s.items()}
-    to_mend_s = dict.fromkeys(AXES, MAX_PAIRS_TO_MEND * inference_ms / 1000)
-    recovered = all(x < max(MAX_DELAY_S, to_mend_s.get(fault, 0)) for fault, x in recovery_s.items())
+    to_correct_s = dict.fromkeys(AXES, MAX_PAIRS_TO_CORRECT * inference_ms / 1000)
+    recovered = all(x < max(MAX_DELAY_S, to_correct_s.get(fault, 0)) for fault, x in recovery_s.items())
     named = max(named_s.values()) < max(MAX_DELAY_S, MAX_PAIRS_TO_NAME * inference_ms / 1000)
     added_mm = float(np.max([x.added_error_mm for x in run.results]))
     checks_share = run.median("checks_ms") / inference_ms

@@ -123,11 +123,11 @@ def test_it_keeps_a_users_own_calibration(sample, tmp_path, capsys):
 
 
 def test_the_transform_takes_rectified_points_to_the_raw_frame(sample, tmp_path, capsys):
-    turn = Rotation.from_rotvec([0.2, 0, 0], degrees=True).as_matrix()
-    pair = [replace(camera, rectified_from_cam=turn) for camera in sample.cameras]
+    rotation = Rotation.from_rotvec([0.2, 0, 0], degrees=True).as_matrix()
+    pair = [replace(camera, rectified_from_cam=rotation) for camera in sample.cameras]
     output = check(capsys, *saved(tmp_path, sample.frames, pair))[2]
     published = Rotation.from_quat([float(x) for x in re.findall(r"--q[xyzw] (\S+)", output)])
-    assert published.apply(turn @ [0, 0, 1]) == pytest.approx([0, 0, 1], abs=1e-6)
+    assert published.apply(rotation @ [0, 0, 1]) == pytest.approx([0, 0, 1], abs=1e-6)
 
 
 def test_a_bag_shows_a_frozen_camera(sample, tmp_path, capsys):

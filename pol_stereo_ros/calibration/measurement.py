@@ -15,8 +15,9 @@ from .gaussian import Gaussian, noise
 from .matches import Matches, Views
 
 AXES = ("pitch", "yaw", "roll")
-# How far a sound calibration is off. The first three look like a rotation, and each view adds as much of its own.
+# How far a sound calibration is off. The first four look like a rotation, and each view adds as much of its own.
 _CENTRE_SIGMA_PX = 0.3
+_PITCH_SIGMA_DEG = 0.018  # which is more than that through a long lens
 _YAW_SIGMA_DEG = 0.035
 _ROLL_SIGMA_DEG = 0.07
 _FOCAL_SIGMA = 0.004  # one focal length over the other
@@ -122,7 +123,8 @@ def measure(views: Views, matches: Matches, applied_deg: np.ndarray) -> Measurem
     focal_px = views[0].focal_px
     left = views[0].normalized(matches.left_px)
     right = rotated(views[1].normalized(matches.right_px), -applied_deg)
-    usual_deg = np.array([np.degrees(_CENTRE_SIGMA_PX / focal_px), _YAW_SIGMA_DEG, _ROLL_SIGMA_DEG])
+    usual_pitch_deg = max(np.degrees(_CENTRE_SIGMA_PX / focal_px), _PITCH_SIGMA_DEG)
+    usual_deg = np.array([usual_pitch_deg, _YAW_SIGMA_DEG, _ROLL_SIGMA_DEG])
     lens_slopes = _lens_slopes(right, usual_deg)
     state, errors, slopes, weights = _fitted(left, right, matches.sigma_px / focal_px, lens_slopes, applied_deg)
     estimate = _estimate(slopes, errors - slopes @ state, weights, _regions(left))

@@ -36,7 +36,7 @@ class RigError(InputError):
 
 
 class WithheldPairError(InputError):
-    """A pair that gives no depth because it is in doubt. The next one will tell whether anything is wrong."""
+    """A pair that gives no depth because the rig may have moved. The next one will tell whether anything is wrong."""
 
 
 def describe(findings: Iterable[Finding], level: Level) -> str:

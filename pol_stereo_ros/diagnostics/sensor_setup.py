@@ -73,9 +73,9 @@ def _orders(settings: SensorSettings, crossed: int) -> list[SensorSettings]:
 def _layouts(settings: SensorSettings) -> list[SensorSettings]:
     """Every way that the polarizers can lie, the present one first."""
     if not settings.is_mosaic:
-        turned = replace(settings, clockwise=not settings.clockwise)
-        return [settings, turned, *_orders(settings, crossed_with_first(settings))]
-    return [settings, *(replace(settings, angle_layout=x, clockwise=turn) for x in _LAYOUTS for turn in (False, True))]
+        mirrored = replace(settings, clockwise=not settings.clockwise)
+        return [settings, mirrored, *_orders(settings, crossed_with_first(settings))]
+    return [settings, *(replace(settings, angle_layout=x, clockwise=way) for x in _LAYOUTS for way in (False, True))]
 
 
 def _advice(settings: SensorSettings) -> str:

@@ -57,7 +57,8 @@ class Changes:
 
     def add(self, frames: Sequence[np.ndarray]) -> None:
         samples = [sample(frame).astype(np.float32) for frame in frames]
-        stuck, self.lopsided = "", False
+        stuck = ""
+        self.lopsided = False
         if [x.shape for x in samples] == [x.shape for x in self._samples]:
             changes = [float(np.linalg.norm(new - old)) for new, old in zip(samples, self._samples, strict=True)]
             for name, change in zip(SIDES, changes, strict=True):
@@ -69,7 +70,8 @@ class Changes:
             if self.lopsided and not changes[side] and not is_blank(frames[side]):
                 stuck = SIDES[side] if np.array_equal(frames[side], self._frames[side]) else ""
         self._stuck.append(stuck)
-        self._frames, self._samples = frames, samples
+        self._frames = frames
+        self._samples = samples
 
     @property
     def repeated(self) -> bool:

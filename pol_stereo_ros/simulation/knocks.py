@@ -8,10 +8,10 @@ import numpy as np
 from ..geometry.camera import Camera
 
 
-def knocked(mosaic: np.ndarray, camera: Camera, turn_deg: Sequence[float]) -> np.ndarray:
-    """The mosaic [H, W] of an undistorted camera, with the scene turned about its x, y and z axes."""
-    turn = cv2.Rodrigues(np.radians(turn_deg))[0]
-    homography = camera.intrinsics @ turn @ np.linalg.inv(camera.intrinsics)
+def knocked(mosaic: np.ndarray, camera: Camera, rotation_deg: Sequence[float]) -> np.ndarray:
+    """The mosaic [H, W] of an undistorted camera, with the scene rotated about its x, y and z axes."""
+    rotation = cv2.Rodrigues(np.radians(rotation_deg))[0]
+    homography = camera.intrinsics @ rotation @ np.linalg.inv(camera.intrinsics)
     result = np.empty_like(mosaic)
     for row, column in np.ndindex(2, 2):
         mosaic_from_plane = np.array([[2, 0, column], [0, 2, row], [0, 0, 1.0]])
