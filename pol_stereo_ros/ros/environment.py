@@ -1,9 +1,18 @@
 """The environment that lets 5 MB frames through. The launch file imports this, so it stays light."""
 
 import os
+from importlib.metadata import distributions
 from pathlib import Path
 
-_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # up to Jazzy, and from Kilted
+_OLD_VARIABLE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+_NEW_VARIABLE = "FASTDDS_DEFAULT_PROFILES_FILE"
+_KILTED_RCLPY = 9  # its major version
+
+
+def _profile_variable() -> str:
+    """Up to Jazzy only the old name is read, and from Kilted every process warns of it."""
+    majors = (int(found.version.partition(".")[0]) for found in distributions(name="rclpy"))
+    return _NEW_VARIABLE if next(majors, 0) >= _KILTED_RCLPY else _OLD_VARIABLE
 
 
 def node_environment(profile: Path) -> dict[str, str]:
@@ -12,6 +21,6 @@ def node_environment(profile: Path) -> dict[str, str]:
     wanted = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(512 << 20)}
     # With a heap for each thread, each grows to its own worst moment, and together they creep up for many minutes.
     wanted["MALLOC_ARENA_MAX"] = "1"
-    if not any(name in os.environ for name in _PROFILE_VARIABLES):
-        wanted |= dict.fromkeys(_PROFILE_VARIABLES, str(profile))
+    if _OLD_VARIABLE not in os.environ and _NEW_VARIABLE not in os.environ:
+        wanted[_profile_variable()] = str(profile)
     return {name: value for name, value in wanted.items() if name not in os.environ}
