@@ -19,6 +19,7 @@ EDITS = {
     "whole numbers": lambda text: text.replace(".0,", ",").replace(".0]", "]"),
     "tabs": lambda text: text.replace("\n  ", "\n\t"),
     "quoted": lambda text: re.sub(r"(?<=[\[ ])(?<!%YAML )(-?\d[-+.\de]*)", r'"\1"', text),
+    "no-break spaces": lambda text: text.replace(" ", "\u00a0"),
     "upper case": str.upper,
     "exponent": lambda text: text.replace("0.06]", "6e-02]").replace("1.0e-09", "1e-09"),
 }

@@ -4,6 +4,7 @@ Every value stays text, so that quoted and unquoted numbers read alike.
 """
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -47,7 +48,7 @@ def read_documents(path: Path) -> list[Document]:
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path} is over 1 MB, which is too large for a calibration")
     try:
-        text = path.read_text("utf-8-sig")
+        text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig"))  # a web page's spaces may be no-break ones
         if "[LEFT_CAM_" in text:
             raise InputError(
                 f"{path} is a ZED's factory calibration, which is not read: use the rectified images of "
