@@ -6,12 +6,18 @@ permissions:
 jobs:
   wheels:
     runs-on: ubuntu-24.04
+    strategy:
+      matrix:
+        include:
+          - {target: test, python: "3.11"}
+          - {target: test-kilted, python: "3.11"}
+          - {target: test-lowest, python: "3.10"}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
-      - run: make test
+          python-version: ${{ matrix.python }}
+      - run: make ${{ matrix.target }}
 
   colcon:
     runs-on: ubuntu-24.04
