@@ -51,12 +51,30 @@ def _rack(stage: Stage) -> None:
     scatter(rng, stage.world, [parts, *others], (0.15, 0.1), tumble=0)
 
 
+def _crate(stage: Stage) -> None:
+    """A row of lying bottles in a crate, and two more across them."""
+    rng = stage.rng
+    workplaces.empty_bench(stage)
+    finish = things.paint(rng, stage.pixel_m, blank=0.5)
+    for mesh in labware.open_box(np.array([0.45, 0.32, 0.11]), 0.003):
+        stage.world.add(mesh, finish)
+    glass = labware.clean_glass(rng)
+    places = [(x_m, 0.0, 0.036, rng.choice([0, np.pi])) for x_m in np.linspace(-0.165, 0.165, 5)]
+    places += [(rng.uniform(-0.07, 0.07), y_m, 0.103, np.pi / 2 + rng.normal(0, 0.15)) for y_m in (-0.065, 0.065)]
+    for *middle_m, heading_rad in places:
+        radius_m = rng.uniform(0.027, 0.033)
+        outline_m = np.array([(radius_m, 0), (radius_m, 0.07), (radius_m, 0.13), (0.013, 0.18), (0.013, 0.21)])
+        lying = turn(0, 0, heading_rad) @ turn(np.pi / 2, 0, 0)
+        bottle = lathe(hollow(outline_m, 0.001, 0.003)).moved(lying, middle_m - 0.1 * lying[:, 2])
+        stage.world.add(*things.as_one(rng, [(bottle, glass)])[0])
+
+
 # How each is built, and the first view's pitch in degrees and distance in metres.
 KINDS: dict[str, tuple[Callable[[Stage], None], float, float]] = {
     "bench": (_bench, 40, 0.65),
     "rack": (_rack, 40, 0.5),
     "low bench": (_bench, 12, 0.7),
-    "bin": (workplaces.bin_of_bottles, 75, 0.7),
+    "crate": (_crate, 75, 0.7),
 }
 
 

@@ -77,6 +77,15 @@ def test_what_lies_on_top_is_taken_first():
     assert clear(bottles, first=rig_at(pitch_deg=70)) == (["picked"] * 2, [1, 0])
 
 
+def test_a_handle_that_an_earlier_view_showed_is_kept_clear_of():
+    handle = raised(at(box((0.03, 0.012, 0.06)), 0.045, 0), 0.02)
+    mug = type(TUMBLER)(*map(np.concatenate, zip(TUMBLER, handle, strict=True)))
+    watch, table = Watch(), Table(mug)
+    for heading_deg in (0, -80, 80):
+        (glass,) = watch(table, heading_deg)
+    assert {judge_pick(x, "glass_1", table.meshes(), GripperSettings()) for x in glass.grasps} == {"picked"}
+
+
 def test_under_a_shelf_the_way_out_is_backwards():
     table, watch = Table(at(TUMBLER, 0, 0), solids=[raised(at(box((0.4, 0.2, 0.02)), 0, 0.04), 0.16)]), Watch()
     for heading_deg in (-50, 50):

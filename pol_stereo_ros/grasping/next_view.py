@@ -18,7 +18,7 @@ _FIRST_STEP_M = 0.008
 _LONGEST_RAY_M = 0.3
 _BORDER = 0.1  # of the image's width; at the left, the right camera does not see it
 _NEW_ANGLE_RAD = np.radians(35)  # between two views of a point, from which the second tells much that is new
-_RESOLUTION_POWER = 0.7
+_RESOLUTION_POWER = 0.5
 _LEAST_GAIN = 0.01
 
 
@@ -27,7 +27,8 @@ class Interest(NamedTuple):
 
     points_m: np.ndarray  # [N, 3]
     weights: np.ndarray  # [N]
-    owners: np.ndarray  # [N]: the glass that each lies on, which does not hide it; -1 for none
+    owners: np.ndarray  # [N]: the glass that each is for, which does not hide it; -1 for none
+    on_surface: np.ndarray  # [N] bool: it lies on that glass, and not above it
 
 
 @compiled
@@ -121,8 +122,16 @@ def best_view(
     """Of poses [V, 4, 4]; None if none would show anything new."""
     if not (len(poses) and len(interest.points_m)):
         return None
-    shown = visible(scene, obstacles, poses, interest) * novelty(scene, poses, interest.points_m)
+    is_visible = visible(scene, obstacles, poses, interest)
+    shown = is_visible * novelty(scene, poses, interest.points_m)
     ranges_m = np.linalg.norm(poses[:, None, :3, 3] - interest.points_m, axis=2)
+    for owner in np.unique(interest.owners[interest.on_surface]):
+        own = interest.on_surface & (interest.owners == owner)
+        # A shape is fitted to its outline, which must be whole, and shows little end-on.
+        shape = scene.glasses[owner].shape
+        sines = np.linalg.norm(np.cross(unit(shape.centre_m - poses[:, :3, 3]), shape.axis), axis=1)
+        shown[:, own] *= (is_visible[:, own].mean(1) ** 2 * sines)[:, None]
+    shown *= -(poses[:, :3, 2] @ scene.up)[:, None]  # from low down, glass has glass behind it, or a blank wall
     gains = (shown * (ranges_m.min() / ranges_m) ** _RESOLUTION_POWER) @ interest.weights / interest.weights.sum()
     if check_poses:
         gains *= _pose_gains(scene, poses) ** 2

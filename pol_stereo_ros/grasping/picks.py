@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,13 +33,22 @@ def _some(points_m: np.ndarray, most: int) -> np.ndarray:
     return points_m[np.linspace(0, len(points_m) - 1, min(len(points_m), most)).astype(int)]
 
 
-def _interest(parts: list[tuple[np.ndarray, float, int]]) -> Interest:
-    """From groups of points [N, 3], each with its whole weight and its owner."""
-    counts = [len(points_m) for points_m, _, _ in parts]
+class _Points(NamedTuple):
+    """A part of an `Interest`."""
+
+    points_m: np.ndarray  # [N, 3]
+    weight: float  # of all together
+    owner: int = -1
+    on_surface: bool = False
+
+
+def _interest(parts: list[_Points]) -> Interest:
+    counts = [len(part.points_m) for part in parts]
     return Interest(
-        np.vstack([points_m for points_m, _, _ in parts]),
-        np.repeat([weight / max(len(points_m), 1) for points_m, weight, _ in parts], counts),
-        np.repeat([owner for _, _, owner in parts], counts),
+        np.vstack([part.points_m for part in parts]),
+        np.repeat([part.weight / max(len(part.points_m), 1) for part in parts], counts),
+        np.repeat([part.owner for part in parts], counts),
+        np.repeat([part.on_surface for part in parts], counts),
     )
 
 
@@ -116,7 +126,7 @@ class Picks:
         if self._inside or self.scene.pose_mistake or not (self.scene.support and self._holds_workspace):
             return False
         poses = np.concatenate([self.scene.world_from_cam[None], self._allowed_views])
-        interest = _interest([(self._hiding_places_m, 1, -1)])
+        interest = _interest([_Points(self._hiding_places_m, 1)])
         return not visible(self.scene, self._obstacles, poses, interest).any()
 
     @cached_property
@@ -124,14 +134,14 @@ class Picks:
         """[4, 4]: a pose to look from after the best grasp, if there is one, has been taken."""
         if self.clear or not len(self._allowed_views):
             return None
-        parts = [(self._hiding_places_m, 1.0 if len(self._plans) < 2 else _GRASPED_WEIGHT, -1)]
+        parts = [_Points(self._hiding_places_m, 1.0 if len(self._plans) < 2 else _GRASPED_WEIGHT)]
         for i, plan in self._plans.items():
             shape = self.scene.glasses[i].shape
             weight = _GRASPED_WEIGHT if plan.grasps else 1
             top_m = shape.centre_m + self.scene.up * ((shape.surface_m - shape.centre_m) @ self.scene.up).max()
-            parts.append((_some(shape.surface_m[::7], _POINTS_A_GLASS), weight, i))
-            parts.append((top_m + _HEADROOM_M[:, None] * self.scene.up, weight / 2, i))
-            parts.append((_some(plan.unseen_m, _POINTS_A_GLASS), weight, -1))
+            parts.append(_Points(_some(shape.surface_m[::7], _POINTS_A_GLASS), 2 * weight, i, on_surface=True))
+            parts.append(_Points(top_m + _HEADROOM_M[:, None] * self.scene.up, weight / 2, i))
+            parts.append(_Points(_some(plan.unseen_m, _POINTS_A_GLASS), weight))
         unsettled = not self.scene.hand_eye.checked or np.trace(self._pose_covariance_m2) > _SETTLED_POSE_M**2
         return best_view(self.scene, self._obstacles, self._allowed_views, _interest(parts), bool(unsettled))
 

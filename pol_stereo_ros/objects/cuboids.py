@@ -95,6 +95,11 @@ def _normal_equations(box: np.ndarray, rays: Evidence, scale: float) -> tuple[np
     return table_m[0], weighted @ jacobian.T + np.diag(_STEP_SIGMAS**-2), weighted @ table_m[0]
 
 
+def cuboid_errors_m(shape: Cuboid, evidence: Evidence) -> np.ndarray:
+    rays = evidence.moved(np.linalg.inv(shape.pose))
+    return _errors_m(_parameters(shape)[None], rays.points_m, rays.directions, rays.kinds)[0]
+
+
 def refined_cuboid(shape: Cuboid, evidence: Evidence, scales: Sequence[float]) -> Cuboid:
     rays = evidence.moved(np.linalg.inv(shape.pose))
     box = _parameters(shape)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.plane import Plane
-from .cuboids import BOX_COST, fit_cuboid, judged_cuboid, refined_cuboid
+from .cuboids import BOX_COST, cuboid_errors_m, fit_cuboid, judged_cuboid, refined_cuboid
 from .evidence import Evidence
 from .fitting import LEAST_MISFIT, fit_revolution
 from .glass import Glass
-from .refining import Fit, Stance, judged, refined
+from .refining import Fit, Stance, judged, ray_residuals, refined
 from .shapes import Cuboid, Revolution, Shape
 
 _MIN_EXPLAINED = 0.6  # of the outline; a glass whose surface of revolution explains less gets a box
@@ -21,9 +21,10 @@ _ALL_VISIBLE = 0.9
 _STUBBY = 1.5  # diameters
 _PIECE_SCORE = 0.7
 _DEPTH_ERROR_PX = 2.6  # at which the score halves
-# The rays of one view share their errors, so a shape is less sure than its fit says. Both fit rendered benches.
+# The rays of one view share their errors, so a shape is less sure than its fit says. These fit rendered benches.
 _SIGMA_FACTOR = 1.5
-_SURFACE_SIGMA_M = 0.0006
+_SURFACE_SIGMA_M = 0.0005
+_UNEXPLAINED_SIGMA_M = 0.006  # more, for an outline that the shape does not follow at all
 
 
 class Observation(NamedTuple):
@@ -48,7 +49,8 @@ def _score(fit: Fit, probability: float) -> float:
 
 
 def glass_of(number: int, label: int, fit: Fit, probability: float) -> Glass:
-    covariance_m2 = _SIGMA_FACTOR**2 * fit.own_covariance_m2 + _SURFACE_SIGMA_M**2 * np.eye(3)
+    surface_sigma_m = _SURFACE_SIGMA_M + _UNEXPLAINED_SIGMA_M * (1 - fit.explained)
+    covariance_m2 = _SIGMA_FACTOR**2 * fit.own_covariance_m2 + surface_sigma_m**2 * np.eye(3)
     return Glass(number, label, _score(fit, probability), fit.shape, covariance_m2)
 
 
@@ -73,6 +75,12 @@ def fit_shape(evidence: Evidence, points_m: np.ndarray, support: Plane | None) -
     box_fit = fit_cuboid(evidence, points_m, support)
     failed = round_fit.explained < _MIN_EXPLAINED or round_fit.depth_error > 2 * _DEPTH_ERROR_PX
     return box_fit if failed or box_fit.cost < round_fit.cost else round_fit
+
+
+def errors_of(shape: Shape, evidence: Evidence) -> np.ndarray:
+    """[N] in sigmas: by how much each ray misses either kind of shape."""
+    errors_m = cuboid_errors_m(shape, evidence) if isinstance(shape, Cuboid) else ray_residuals(shape, evidence)[0]
+    return errors_m / evidence.sigmas_m
 
 
 def refit(shape: Shape, stance: Stance, evidence: Evidence, scales: Sequence[float] = ()) -> Fit:

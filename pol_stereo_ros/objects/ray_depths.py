@@ -62,15 +62,15 @@ def _enclosed_px(known_px: np.ndarray) -> np.ndarray:
     return np.where(nearest_px > 0, nearest_px + np.float32(_GUESS_ERROR_PX), np.float32("inf"))[labels]
 
 
-def _on_shapes(points_m: np.ndarray, shapes: list[Shape]) -> np.ndarray:
-    """[N] bool, for points [N, 3]."""
+def on_shapes(points_m: np.ndarray, shapes: list[Shape], margin_m: float) -> np.ndarray:
+    """[N] bool, for points [N, 3]: they lie in a shape, or this near to one."""
     found = np.zeros(len(points_m), bool)
     x, y, z = np.ascontiguousarray(points_m.T, np.float32)
     for shape in shapes:
         a, b, c = shape.centre_m.tolist()
-        reach_m = float(np.linalg.norm(shape.size_m)) / 2 + _ON_SHAPE_M
+        reach_m = float(np.linalg.norm(shape.size_m)) / 2 + margin_m
         near = np.flatnonzero((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 < reach_m**2)
-        found[near] |= shape.holds(points_m[near], _ON_SHAPE_M)
+        found[near] |= shape.holds(points_m[near], margin_m)
     return found
 
 
@@ -101,7 +101,7 @@ def ray_depths_m(
     raised = np.logical_and.reduce([~on_object & (measured | ~bench), *(guessed_px > x for x in supports_px)])
     points_m = moved(sight.points_m(_STRIDE_PX * np.argwhere(raised)[:, ::-1], guessed_px[raised]), world_from_cam)
     unmasked = np.zeros(raised.shape, np.uint8)
-    unmasked[raised] = _on_shapes(points_m, shapes)  # a mask may miss a glass whose depth is right
+    unmasked[raised] = on_shapes(points_m, shapes, _ON_SHAPE_M)  # a mask may miss a glass whose depth is right
     with_halo = cv2.dilate(cv2.morphologyEx(unmasked, cv2.MORPH_OPEN, _SEAM), square(_HALO_PX / _STRIDE_PX))
     on_object |= (unmasked | with_halo).view(bool)
     solid = raised & ~on_object & measured & (glass_px == 0)

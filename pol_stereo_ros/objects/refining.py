@@ -58,7 +58,7 @@ class Fit(NamedTuple):
     own_covariance_m2: np.ndarray  # [3, 3] of its place, in the shape's own frame, if all rays erred independently
 
 
-def _residuals(shape: Revolution, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def ray_residuals(shape: Revolution, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rays = evidence.origins_m, evidence.directions, evidence.kinds, evidence.ranges_m
     return residuals(shape.pose, *rays, shape.length_m, shape.radii_m)
 
@@ -92,7 +92,7 @@ def robust_weights(errors_m: np.ndarray, evidence: Evidence, scale: float) -> np
 
 
 def _stepped(shape: Revolution, evidence: Evidence, stance: Stance, scale: float) -> Revolution:
-    errors_m, jacobian, _ = _residuals(shape, evidence)
+    errors_m, jacobian, _ = ray_residuals(shape, evidence)
     weights = robust_weights(errors_m, evidence, scale)
     rows = _stance_rows(shape, stance)
     hessian, gradient = normal_equations(errors_m, jacobian, weights, rows, shape.length_m, shape.radii_m)
@@ -162,7 +162,7 @@ def _place_covariance_m2(hessian: np.ndarray, length_m: float) -> np.ndarray:
 
 def judged(shape: Revolution, evidence: Evidence, stance: Stance) -> Fit:
     """How well a shape explains the evidence, and what the evidence says of its mouth."""
-    errors_m, jacobian, inside_m = _residuals(shape, evidence)
+    errors_m, jacobian, inside_m = ray_residuals(shape, evidence)
     errors = errors_m / evidence.sigmas_m
     rows = _stance_rows(shape, stance)
     weights = robust_weights(errors_m, evidence, FINE[-1])

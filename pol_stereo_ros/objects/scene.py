@@ -14,7 +14,7 @@ from .fused_support import FusedSupport
 from .glass import Glass
 from .hand_eye import UNCHECKED, HandEye, HandEyeEstimator, matched_despite_offset
 from .occupancy import Occupancy, fits_in_grid
-from .ray_depths import projection, ray_depths_m
+from .ray_depths import on_shapes, projection, ray_depths_m
 from .settings import TrackingSettings
 from .support import UP_IN_CAMERA
 from .tracking import Tracker
@@ -22,6 +22,8 @@ from .tracking import Tracker
 _GRIPPER_ROOM_M = 0.23  # of the grid, around the glasses
 _FOCUS_M = 0.3  # each way from the middle of the glasses, beyond which the grid does not follow them
 _EMPTY_FOCUS_M = 0.15
+_HANDLE_M = 0.01, 0.04  # from its glass: the nearest and the farthest of it that is remembered
+_MOST_STRAYS = 1000
 _MOST_PLACES = 12
 _SAME_PLACE_M = 0.05
 _GRID_SHIFT_M = 0.003  # a new hand-eye correction that moves the glasses by more outdates the grid
@@ -80,6 +82,7 @@ class SceneFusion:
 
     def _forget_space(self) -> None:
         self._tracker.tracks = []
+        self._strays_m = np.zeros((0, 3))
         self._occupancy = Occupancy()
         self._support = FusedSupport()
 
@@ -145,7 +148,11 @@ class SceneFusion:
         grid.integrate(depths_m, projection(objects.sight, world_from_cam), self._time_s)
         declared_m = parse_boxes(settings.free_boxes_m, ""), parse_boxes(settings.fixture_boxes_m, "")
         grid.declare(*declared_m, settings.free_space_memory_s)
-        grid.block(self._tracker.strays_m)
+        # A handle shows in few outlines, so it is remembered until a view carves it away or its glass goes.
+        earlier_m = self._strays_m[grid.at(self._strays_m) <= 0]
+        near, held = (on_shapes(earlier_m, shapes, margin_m) for margin_m in _HANDLE_M[::-1])
+        self._strays_m = np.vstack([self._tracker.strays_m, earlier_m[near & ~held]])[:_MOST_STRAYS]
+        grid.block(np.vstack([self._tracker.strays_m, self._strays_m]))
 
     def _corrected(self, given: np.ndarray, objects: GlassObjects) -> np.ndarray:
         """The pose, after this view has had its say about the hand-eye error."""

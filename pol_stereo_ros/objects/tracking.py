@@ -11,7 +11,7 @@ from ..geometry.plane import Plane
 from .evidence import SURFACE, Evidence
 from .finding import GlassObjects
 from .glass import Glass
-from .observation import Observation, refit
+from .observation import Observation, errors_of
 from .shapes import Shape
 from .sight import sampled, square
 from .track import Track
@@ -32,6 +32,8 @@ _NOVEL = 0.1  # of an outline, that no known shape accounts for
 _STRAY_DEPTHS_M = np.linspace(-0.02, 0.02, 5)  # an outline does not say how far away such a part is
 _CORE = 0.1  # a shape is shrunk by this share, so that one surface that both run along counts as shared
 _OVERLAP = 0.5  # of a shape that lies in another
+_PART_SIZE = 0.65  # of the whole
+_PART_GAP_M = 0.008
 _SEEN_NOW = 0.25  # counts as this much score
 _PER_PLACE = 0.03  # likewise, each place that a glass was seen from
 _GRACE_FRAMES = 3  # for which a glass that is gone may come back under its id
@@ -92,11 +94,17 @@ def _overlap(a: Shape, b: Shape) -> bool:
     return any(x.holds(core_m, 0).mean() > _OVERLAP for x, core_m in zip((b, a), cores_m, strict=True))
 
 
+def _hangs_on(part: Shape, whole: Shape) -> bool:
+    """As a handle does. Its distance is unsure, so it need only come near."""
+    small = part.size_m.max() < _PART_SIZE * whole.size_m.max()
+    return bool(small and whole.holds(part.surface_m, _PART_GAP_M).any())
+
+
 def _stray_rays(outline: Evidence, tracks: list[Track]) -> Evidence:
     """The rays of an outline that pass no trusted shape."""
-    for track in tracks:
-        if track.glass.trusted and len(outline.kinds):
-            outline = outline.only(refit(track.glass.shape, track.stance, outline).errors > _STRAY_SIGMAS)
+    for shape in (track.glass.shape for track in tracks if track.glass.trusted):
+        if len(outline.kinds):
+            outline = outline.only(errors_of(shape, outline) > _STRAY_SIGMAS)
     return outline
 
 
@@ -136,20 +144,19 @@ class Tracker:
                 track.frames_gone = max(track.frames_gone, 1)
         self._check_unseen(frame, list(matches.values()), time_s, memory_s)
         known = self.present
-        strays = []
-        for i, seen in enumerate(observations):
-            outline = seen.evidence.only(seen.evidence.kinds != SURFACE).moved(world_from_cam)
-            own = [matches[i]] if i in fused else []
-            stray = _stray_rays(outline, own + [track for track in known if track not in own])
-            if i in fused or len(stray.kinds) < _NOVEL * len(outline.kinds):
-                # Else it is several known glasses, or a piece of one: a poor view does not undo the good ones.
-                if i in matches and not matches[i].frames_gone:
-                    matches[i].glass = replace(matches[i].glass, label=seen.label)
-            else:
-                stray = _stray_rays(stray, [self._begin(seen, matches.get(i), world_from_cam, time_s)])
-            strays.append(stray.points_m + stray.directions * _STRAY_DEPTHS_M[:, None, None])
-        self.strays_m = np.vstack([np.zeros((0, 3)), *(x.reshape(-1, 3) for x in strays)])
-        self._drop_overlaps()
+        outlines = [seen.evidence.only(seen.evidence.kinds != SURFACE).moved(world_from_cam) for seen in observations]
+        for i in sorted(set(range(len(observations))) - fused):
+            if len(_stray_rays(outlines[i], known).kinds) >= _NOVEL * len(outlines[i].kinds):
+                self._begin(observations[i], matches.get(i), world_from_cam, time_s)
+            elif i in matches:  # it is several known glasses, or a piece of one: a poor view does not undo good ones
+                matches[i].glass = replace(matches[i].glass, label=observations[i].label)
+        self._drop_pieces()
+        strays = [
+            _stray_rays(outline, sorted(self.present, key=lambda track: track.glass.label != seen.label))
+            for seen, outline in zip(observations, outlines, strict=True)
+        ]
+        points_m = [x.points_m + x.directions * _STRAY_DEPTHS_M[:, None, None] for x in strays]
+        self.strays_m = np.vstack([np.zeros((0, 3)), *(x.reshape(-1, 3) for x in points_m)])
         self.tracks = [track for track in self.tracks if track.frames_gone <= _GRACE_FRAMES]
 
     def _check_unseen(self, frame: _Frame, matched: list[Track], time_s: float, memory_s: float) -> None:
@@ -172,7 +179,7 @@ class Tracker:
             track.frames_gone = int(len(vanished) == 1)
             track.glass = replace(track.glass, in_view=False)
 
-    def _begin(self, seen: Observation, before: Track | None, world_from_cam: np.ndarray, time_s: float) -> Track:
+    def _begin(self, seen: Observation, before: Track | None, world_from_cam: np.ndarray, time_s: float) -> None:
         """A glass that has moved keeps its id. One of another size is another glass."""
         moved_there = before and same_size(before.glass.shape, seen.fit.shape)
         if before and moved_there:
@@ -181,10 +188,9 @@ class Tracker:
             self.last_id += 1
         track = Track(before.glass.id if before and moved_there else self.last_id, seen, world_from_cam, time_s)
         self.tracks.append(track)
-        return track
 
-    def _drop_overlaps(self) -> None:
-        """Two glasses cannot share a place. The weaker is a piece of the other, or was exchanged for it."""
+    def _drop_pieces(self) -> None:
+        """Two glasses cannot share a place: the weaker is a piece of the other, or was exchanged for it."""
 
         def strength(track: Track) -> float:
             return track.glass.score + _SEEN_NOW * bool(track.glass.label) + _PER_PLACE * track.n_places
@@ -195,3 +201,6 @@ class Tracker:
                 track.frames_gone = 1
             elif track.glass.trusted:
                 kept.append(track.glass.shape)
+        for track in self.present:
+            if not track.stance.rests_on and any(_hangs_on(track.glass.shape, shape) for shape in kept):
+                track.frames_gone = 1
