@@ -80,10 +80,13 @@ def test_what_lies_on_top_is_taken_first():
 def test_a_handle_that_an_earlier_view_showed_is_kept_clear_of():
     handle = raised(at(box((0.03, 0.012, 0.06)), 0.045, 0), 0.02)
     mug = type(TUMBLER)(*map(np.concatenate, zip(TUMBLER, handle, strict=True)))
-    watch, table = Watch(), Table(mug)
-    for heading_deg in (0, -80, 80):
-        (glass,) = watch(table, heading_deg)
-    assert {judge_pick(x, "glass_1", table.meshes(), GripperSettings()) for x in glass.grasps} == {"picked"}
+    watch = Watch()
+    for heading_deg in (-80, 0, 90):  # at last the handle faces the camera, and is in no outline
+        watch(Table(mug), heading_deg)
+    assert (
+        watch.picks.scene.occupancy.at(np.array([(0.06, 0, z_m) for z_m in np.arange(0.02, 0.08, 0.005)])) < 0
+    ).any()
+    assert clear([mug])[0] == ["picked"]
 
 
 def test_under_a_shelf_the_way_out_is_backwards():
