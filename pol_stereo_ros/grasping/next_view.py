@@ -19,7 +19,9 @@ _LONGEST_RAY_M = 0.3
 _BORDER = 0.1  # of the image's width; at the left, the right camera does not see it
 _NEW_ANGLE_RAD = np.radians(35)  # between two views of a point, from which the second tells much that is new
 _RESOLUTION_POWER = 0.5
-_LEAST_GAIN = 0.01
+_FADING = 0.93  # of an earlier view, with each new place
+_ELEVATION_POWER = 0.7
+_LEAST_GAIN = 0.005
 
 
 class Interest(NamedTuple):
@@ -103,7 +105,7 @@ def novelty(scene: Scene, poses: np.ndarray, points_m: np.ndarray) -> np.ndarray
     towards = unit(poses[:, None, :3, 3] - points_m)
     earlier = unit(places[:, None, :3, 3] - points_m) * in_frame(scene, places, points_m)[..., None]
     angles_rad = np.arccos(np.einsum("vnc,pnc->pvn", towards, earlier).clip(-1, 1))
-    fading = 0.8 ** np.arange(len(places))[::-1, None, None]  # picks have changed the scene since
+    fading = _FADING ** np.arange(len(places))[::-1, None, None]  # picks have changed the scene since
     return (1 - fading * np.exp(-((angles_rad / _NEW_ANGLE_RAD) ** 2))).min(0)
 
 
@@ -128,10 +130,12 @@ def best_view(
     for owner in np.unique(interest.owners[interest.on_surface]):
         own = interest.on_surface & (interest.owners == owner)
         # A shape is fitted to its outline, which must be whole, and shows little end-on.
-        shape = scene.glasses[owner].shape
-        sines = np.linalg.norm(np.cross(unit(shape.centre_m - poses[:, :3, 3]), shape.axis), axis=1)
+        glass = scene.glasses[owner]
+        axis = glass.shape.axis if glass.trusted else scene.up
+        sines = np.linalg.norm(np.cross(unit(glass.shape.centre_m - poses[:, :3, 3]), axis), axis=1)
         shown[:, own] *= (is_visible[:, own].mean(1) ** 2 * sines)[:, None]
-    shown *= -(poses[:, :3, 2] @ scene.up)[:, None]  # from low down, glass has glass behind it, or a blank wall
+    # From low down, glass has glass behind it, or a blank wall.
+    shown *= np.abs(poses[:, :3, 2] @ scene.up)[:, None] ** _ELEVATION_POWER
     gains = (shown * (ranges_m.min() / ranges_m) ** _RESOLUTION_POWER) @ interest.weights / interest.weights.sum()
     if check_poses:
         gains *= _pose_gains(scene, poses) ** 2

@@ -64,7 +64,7 @@ class FusedSupport:
         self._views: deque[np.ndarray] = deque(maxlen=_MOST_VIEWS)  # each one's points [N, 3] in the fixed frame
 
     def _chosen(self, own: Plane | None, glasses: list[Glass]) -> Plane | None:
-        """The known plane holds until a glass lies under it, or until the view's `own` is another shelf."""
+        """The known plane holds until a glass reaches through it, or until the view's `own` is another shelf."""
         if not (self.plane and self._views):
             return own or _under_feet(glasses) or self.plane
         if own is None or not glasses:
@@ -72,7 +72,9 @@ class FusedSupport:
         centres_m = np.array([glass.shape.centre_m for glass in glasses])
         heights_m = self.plane.height_m(centres_m)
         is_higher = heights_m.min() > own.height_m(centres_m).min() + _SHELF_M
-        return own if heights_m.min() < 0 or is_higher else self.plane
+        is_passed = min(self.plane.height_m(glass.shape.surface_m).min() for glass in glasses) < -_NEAR_M
+        is_lower = own.height_m(centres_m).min() > heights_m.min() + _NEAR_M
+        return own if (is_passed and is_lower) or is_higher else self.plane
 
     def update(
         self, objects: GlassObjects, world_from_cam: np.ndarray | None, new_place: bool, glasses: list[Glass]

@@ -118,6 +118,8 @@ def ray_depths_m(
     if support:
         presumed_px = np.where(bench & ~raised, np.minimum(presumed_px, supports_px[-1].clip(min=0)), presumed_px)
     before_glass_px = np.maximum(glass_px, guessed_px) + np.float32(_GUESS_ERROR_PX)
+    loose = sight.mask[_THINNED] & ~on_object & ~measured  # glass with no shape and no depth may be anywhere
+    before_glass_px = np.where(loose, np.maximum(before_glass_px, free_px), before_glass_px)
     bounds_px = [np.where(glass_px > 0, before_glass_px, _without_seams(x, guessed_px)) for x in (free_px, presumed_px)]
 
     range_m = max(float(np.linalg.norm(grid.box_m.mean(1) - world_from_cam[:3, 3])), _NEAREST_RANGE_M)

@@ -10,6 +10,7 @@ UP_IN_CAMERA = np.array([0, -0.9, -0.44])  # a guess, for a view with neither a 
 _CONTACT_M = 0.025
 _PASSING_WEIGHT = 2.0
 _BENCH_MERIT = 0.5
+_TELLING_SHARE = 0.1  # of the image
 _ON_PLANE_PX = 1.0
 _STRIDE = 8
 
@@ -29,6 +30,7 @@ def find_support(sight: Sight, clouds_m: list[np.ndarray]) -> Plane | None:
         share = np.mean(np.abs(opaque_px - on_plane_px) < _ON_PLANE_PX)
         lowest_m = np.array([np.partition(plane.height_m(x), len(x) // 30)[len(x) // 30] for x in clouds_m])
         contacts = np.exp(-((lowest_m / _CONTACT_M) ** 4)).sum()
+        contacts *= min(share / _TELLING_SHARE, 1)  # a plane through a few stray matches may lie anywhere
         contacts -= _PASSING_WEIGHT * np.count_nonzero(lowest_m < -1.5 * _CONTACT_M)
         return float(contacts / max(len(clouds_m), 1) + np.sqrt(share) + _BENCH_MERIT * (surface == Surface.BENCH))
 

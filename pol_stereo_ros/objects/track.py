@@ -77,6 +77,7 @@ class Track:
         self.seen_s = time_s
         self.frames_gone = 0
         self.missed = False  # the last view saw through it, but may have erred
+        self.votes = 1  # the views that mask it, less those that show it without
         self._sightings = 0
         self._views = [self._view_of(seen, world_from_cam)]
         self.stance = seen.fit.stance.moved(world_from_cam)
@@ -139,6 +140,7 @@ class Track:
             return False
         self._views = agreeing
         self._sightings += 1
+        self.votes = min(max(self.votes, 0) + 1, _MOST_VIEWS)
         self._probability = max(self._probability, seen.probability)
         self.stance = fit.stance
         self.glass = self._glass(seen.label, fit)

@@ -165,7 +165,9 @@ class Tracker:
             if track.glass.label:
                 continue
             empty, there = frame.shares(track.glass)
-            track.glass = replace(track.glass, in_view=there > _SEEN_THERE)
+            # A thing that most views show, but do not mask, may be opaque. It stays an obstacle.
+            track.votes -= there > _SEEN_THERE and track not in matched
+            track.glass = replace(track.glass, in_view=there > _SEEN_THERE and track.votes > 0)
             seen_past = empty > _SEEN_EMPTY
             if track.frames_gone or time_s - track.seen_s > memory_s:
                 track.frames_gone += 1

@@ -116,6 +116,9 @@ class StereoNode(PairNode[StereoNodeSettings]):
         self.health.set("result", [x for x in result.findings if x not in self._pipeline.rectification.findings])
         left_camera = self.calibration()[0]
         self._publishing.result(result, header, left_camera)
+        if self._find in called:  # a blank bench has next to no depth, and can be seen to be clear all the same
+            called.remove(self._find)
+            self._publishing.snapshot(result, header, left_camera, self._find.claim(taken_after_ns), describe=True)
         raise_errors(result.findings)
         if result.broken_share:
             self.health.fail(
@@ -123,7 +126,7 @@ class StereoNode(PairNode[StereoNodeSettings]):
             )
         self._working = True
         for service in called:
-            self._publishing.snapshot(result, header, left_camera, service.claim(taken_after_ns), service is self._find)
+            self._publishing.snapshot(result, header, left_camera, service.claim(taken_after_ns), describe=False)
 
     def _run_pipeline(
         self, frames: list[np.ndarray], header: Header, needs_result: bool, check_now: bool
