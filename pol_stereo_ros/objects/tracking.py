@@ -113,6 +113,11 @@ def _has_shrunk(seen: Observation, track: Track, world_from_cam: np.ndarray) -> 
     return seen.fit.shape.size_m[2] < track.glass.shape.size_m[2] and track.has_other_height(seen, world_from_cam)
 
 
+def _outdoes(seen: Observation, track: Track) -> bool:
+    """Of two shapes that no one fit explains: the new one explains its own view better than the old one its views."""
+    return seen.fit.visible > _SEEN_THERE and seen.glass.score > track.glass.score + _PER_PLACE * track.n_places
+
+
 class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
@@ -146,6 +151,9 @@ class Tracker:
         known = self.present
         outlines = [seen.evidence.only(seen.evidence.kinds != SURFACE).moved(world_from_cam) for seen in observations]
         for i in sorted(set(range(len(observations))) - fused):
+            if i in matches and _outdoes(observations[i], matches[i]):
+                matches[i].frames_gone = 1
+            known = [track for track in known if not track.frames_gone]
             if len(_stray_rays(outlines[i], known).kinds) >= _NOVEL * len(outlines[i].kinds):
                 self._begin(observations[i], matches.get(i), world_from_cam, time_s)
             elif i in matches:  # it is several known glasses, or a piece of one: a poor view does not undo good ones
