@@ -10,6 +10,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 import scipy.fft
+import scipy.ndimage
 
 from ..polarization.sensor import SensorSettings
 from .findings import Finding, Level
@@ -27,6 +28,8 @@ _SMOOTHED_RATIO = 0.6
 _MARKED_SHARE = 0.15  # of the tiles
 _MIN_JPEG_RATIO = 0.8
 _MAX_GHOST_RATIO = 0.6
+_SAME_GHOST = 0.002  # cycles a pixel
+_PATTERN_BAND = 0.01, 0.08  # cycles a pixel
 _ORDINARY = "for ordinary cameras, set sensor to 'plain'"
 _HALF, _QUARTER = _TILE_PX // 2, _TILE_PX // 4  # the bins of two and of four pixels a period
 
@@ -99,13 +102,16 @@ def _bayer_share(tiles: _Tiles) -> float:
 
 
 def _colour_share(tiles: _Tiles) -> float:
-    """A colour sensor's filters repeat every four pixels."""
-    colour = tiles.on_axes(_QUARTER)
+    """A colour sensor's filters repeat every four pixels, along both axes."""
+    colour = 2 * np.minimum(tiles.power[:, 0, _QUARTER], tiles.power[:, _QUARTER, 0])
     return float(np.mean((colour > (0.01 * tiles.light) ** 2) & (colour > _PEAK * tiles.on_axes(6, 10))))
 
 
-def _ghost_ratio(frame: np.ndarray) -> float:
-    """Resizing moves most of the carrier along x to another period. This is that ghost over what is left, or 0."""
+def _ghost(frame: np.ndarray) -> tuple[float, float]:
+    """Resizing moves most of the carrier along x to another period.
+
+    Returns that ghost over what is left, or 0, and its frequency in cycles a pixel.
+    """
     bands = frame[: len(frame) // 16 * 16].reshape(-1, 16, frame.shape[1])
     profiles = bands[_spread(len(bands))].mean(1, dtype=np.float32)
     detail = profiles - cv2.blur(profiles, (7, 1))
@@ -115,9 +121,26 @@ def _ghost_ratio(frame: np.ndarray) -> float:
     weighted = (carrier * detail).sum(0)
     spectrum = np.abs(np.fft.rfft(weighted * np.hanning(len(weighted)), 4 * len(weighted)))
     cycles_per_px = np.fft.rfftfreq(4 * len(weighted))
-    band = spectrum[(cycles_per_px > 0.08) & (cycles_per_px < 0.47) & (np.abs(cycles_per_px - 0.25) > 0.01)]
-    is_peak = band.max() > _PEAK * np.median(band)
-    return float(2 * band.max() / (spectrum[-1] + 1e-9)) if is_peak else 0.0
+    band = (cycles_per_px > 0.08) & (cycles_per_px < 0.47) & (np.abs(cycles_per_px - 0.25) > 0.01)
+    peak = np.argmax(spectrum * band)
+    is_peak = spectrum[peak] > _PEAK * np.median(spectrum[band])
+    return float(is_peak * 2 * spectrum[peak] / (spectrum[-1] + 1e-9)), float(cycles_per_px[peak])
+
+
+def _repeats(frame: np.ndarray) -> bool:
+    """Whether the scene has a pattern along x, whose harmonics would pass for a ghost."""
+    profile = frame[::4].mean(0)
+    spectrum = np.abs(np.fft.rfft((profile - profile.mean()) * np.hanning(len(profile))))
+    cycles_per_px = np.fft.rfftfreq(len(profile))
+    coarse = (cycles_per_px > _PATTERN_BAND[0]) & (cycles_per_px < _PATTERN_BAND[1])
+    return bool((spectrum > _PEAK * scipy.ndimage.median_filter(spectrum, 21))[coarse].any())
+
+
+def _is_resized(frame: np.ndarray) -> bool:
+    """A resizing has one ghost in both axes. A pattern on the table, seen at a slant, has two different ones."""
+    (ratio_x, frequency_x), (ratio_y, frequency_y) = _ghost(frame), _ghost(frame.T)
+    has_ghost = min(ratio_x, ratio_y) > _MAX_GHOST_RATIO and abs(frequency_x - frequency_y) < _SAME_GHOST
+    return has_ghost and not _repeats(frame)
 
 
 def _is_smoothed(tiles: _Tiles) -> bool:
@@ -142,12 +165,12 @@ def _verdict(frame: np.ndarray, tiles: _Tiles, sensor: str, values: dict[str, fl
             "the frame has no polarizer pattern, and has been smoothed, for it lacks a raw sensor's noise: "
             f"turn off resizing and the camera's own processing; or, {_ORDINARY}"
         )
+    if _is_resized(frame):
+        return Level.ERROR, "the frame has been resized, which destroys a mosaic: use the camera's raw frames"
     if values["carrier_share"] < by_chance:
         return Level.UNKNOWN, f"no polarization shows, as in a dark or matt scene; {_ORDINARY}"
     if sensor == "mono" and values["colour_share"] > _MARKED_SHARE:
         return Level.ERROR, "the frame has a colour sensor's pattern: set sensor to 'color'"
-    if _ghost_ratio(frame) > _MAX_GHOST_RATIO and _ghost_ratio(frame.T) > _MAX_GHOST_RATIO:
-        return Level.ERROR, "the frame has been resized, which destroys a mosaic: use the camera's raw frames"
     return Level.OK, f"the polarizers' pattern shows in {values['carrier_share']:.0%} of the frame"
 
 
