@@ -160,6 +160,17 @@ def test_a_glass_that_one_mask_misses_keeps_its_id_and_its_grasps():
     assert judge_pick(missed.grasps[0], "glass_1", table.meshes(), GripperSettings()) == "picked"
 
 
+def test_an_opaque_thing_that_one_mask_takes_for_glass_gets_no_grasp_and_then_goes():
+    watch, can = Watch(), at(TUMBLER, 0.1, 0)
+    opaque = Table(GLASSES[0], solids=[can])
+    for heading_deg in (-60, 40):
+        watch(opaque, heading_deg)
+    glass, mistaken = watch(Table(GLASSES[0], can))
+    assert glass.grasps
+    assert mistaken.no_grasp == "uncertain shape"
+    assert [len(watch(opaque, heading_deg)) for heading_deg in (20, -20)] == [2, 1]
+
+
 def test_a_blank_bench_without_depth_gets_its_plane_from_the_glasses_feet():
     def blank(sight):
         disparity_px = np.where(sight.mask, sight.disparity_px, np.float32("nan"))

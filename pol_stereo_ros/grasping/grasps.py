@@ -10,11 +10,12 @@ from ..geometry.cloud import moved, parse_direction, unit
 from ..objects.glass import Glass, Grasp
 from ..objects.scene import Scene
 from .candidates import Candidates, candidates_for
-from .collision import AMPLE_M, FREE, SIGMAS, UNSEEN, Obstacles, glass_leaves, gripper_leaves, gripper_room
+from .collision import ACROSS, AMPLE_M, FREE, SIGMAS, UNSEEN, Obstacles, glass_leaves, gripper_leaves, gripper_room
 from .gripper import Gripper
 
 _SIDE_GAPS_M = (0.014, 0.011, 0.008, 0.006, 0.004, 0.0025)  # between the glass and each open pad
 _MAX_LEVER_M = 0.03  # of the glass's weight, about the line between the pads
+_UPRIGHT_COSINE = 0.8  # only a vessel that stands hangs well from its rim
 _MAX_PUSH_M = 0.01  # by which closing may move the glass
 _CHECKED = 12  # free approaches, of which the best with a way out are kept
 _KEPT = 5
@@ -128,7 +129,7 @@ def _ranked(
     up = scene.up @ rotation
     to_mass_m = np.array([0, 0, shape.mass_height_m]) - found.positions_m
     levers_m = np.abs((np.cross(to_mass_m, up) * found.closings).sum(1))
-    holding = levers_m < _MAX_LEVER_M
+    holding = (levers_m < _MAX_LEVER_M) & ((found.holds == ACROSS) | (up[2] > _UPRIGHT_COSINE))
     axis = parse_direction(gripper.settings.approach_axis, "")
     cosines = found.approaches @ (-up if axis is None else axis @ rotation)
     reachable = holding & (cosines >= np.cos(np.radians(gripper.settings.max_approach_angle_deg)) - 1e-3)

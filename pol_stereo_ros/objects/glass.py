@@ -7,7 +7,7 @@ import numpy as np
 
 from .shapes import Shape
 
-_TRUSTED_SCORE = 0.6
+TRUSTED_SCORE = 0.6
 
 
 class Grasp(NamedTuple):
@@ -40,7 +40,7 @@ class Glass:
     @property
     def trusted(self) -> bool:
         """Whether its shape accounts for all the glass that was seen there."""
-        return self.score >= _TRUSTED_SCORE
+        return self.score >= TRUSTED_SCORE
 
     def moved(self, new_from_old: np.ndarray) -> "Glass":
         grasps = tuple(grasp.moved(new_from_old) for grasp in self.grasps)

@@ -130,5 +130,5 @@ def ray_depths_m(
 
     # An object is not inflated, because its shape has a margin of its own.
     layers_px = [np.maximum(x, inflated(~on_object, x)) for x in bounds_px]
-    layers_px += [inflated(solid, bounds_px[0]), inflated(arrived, bounds_px[0])]
+    layers_px += [inflated(solid, bounds_px[0]), inflated(arrived, guessed_px + np.float32(_GUESS_ERROR_PX))]
     return sight.rig.depth_m(cv2.merge(layers_px).clip(1e-3, 1e9)).astype(np.float32)

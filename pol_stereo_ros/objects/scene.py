@@ -1,6 +1,7 @@
 """All that the views so far say of the workspace: its glasses, its free space, and the error of the poses."""
 
 from collections import deque
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,21 @@ from ..geometry.plane import Plane
 from ..geometry.poses import MISTAKES
 from .finding import GlassObjects
 from .fused_support import FusedSupport
-from .glass import Glass
+from .glass import TRUSTED_SCORE, Glass
 from .hand_eye import UNCHECKED, HandEye, HandEyeEstimator, matched_despite_offset
 from .occupancy import Occupancy, fits_in_grid
 from .ray_depths import on_shapes, projection, ray_depths_m
 from .settings import TrackingSettings
 from .support import UP_IN_CAMERA
+from .track import Track
 from .tracking import Tracker
 
 _GRIPPER_ROOM_M = 0.23  # of the grid, around the glasses
 _FOCUS_M = 0.3  # each way from the middle of the glasses, beyond which the grid does not follow them
 _EMPTY_FOCUS_M = 0.15
 _HANDLE_M = 0.01, 0.04  # from its glass: the nearest and the farthest of it that is remembered
+_CONVINCING_SCORE = 0.85
+_WAS_OPAQUE = 0.45  # of a shape
 _MOST_STRAYS = 1000
 _MOST_PLACES = 12
 _SAME_PLACE_M = 0.05
@@ -106,10 +110,11 @@ class SceneFusion:
         self._time_s = time_s
         if given is not None:
             objects = self._on_known_support(objects, given)
+        self._occupancy.unblock()
         pose = np.eye(4) if given is None else self._corrected(given, objects)
         self._tracker.update(objects, pose, self._support.plane, time_s, settings.object_memory_s)
-        glasses = [track.glass for track in self._tracker.present]
-        new_place = given is not None and self._note_place(given, glasses, objects)
+        new_place = given is not None and self._note_place(given, objects)
+        glasses = [self._with_vote(track, new_place and len(self._places) > 1) for track in self._tracker.present]
         self._support.update(objects, None if given is None else pose, new_place, glasses)
         self._update_occupancy(objects, glasses, pose, settings)
         hand_eye = self._hand_eye.estimate
@@ -126,6 +131,13 @@ class SceneFusion:
             self._tracker.last_id,
         )
 
+    def _with_vote(self, track: Track, has_moved: bool) -> Glass:
+        """A camera that moves waits for a second view of a new glass that fits poorly, or that was opaque before."""
+        if track.born_s == self._time_s and has_moved:
+            was_opaque = np.mean(self._occupancy.at(track.glass.shape.surface_m) < 0) > _WAS_OPAQUE
+            track.votes -= bool(was_opaque or track.glass.score < _CONVINCING_SCORE)
+        return track.glass if track.votes > 0 else replace(track.glass, score=min(track.glass.score, TRUSTED_SCORE / 2))
+
     def _on_known_support(self, objects: GlassObjects, given: np.ndarray) -> GlassObjects:
         """Where the pair has no support, or one that checked poses speak against."""
         hand_eye = self._hand_eye.estimate
@@ -141,7 +153,6 @@ class SceneFusion:
         self, objects: GlassObjects, glasses: list[Glass], world_from_cam: np.ndarray, settings: TrackingSettings
     ) -> None:
         grid = self._occupancy
-        grid.unblock()
         grid.cover(self._wanted_box_m(glasses, objects, world_from_cam, parse_box(settings.world_workspace_m)))
         shapes = [glass.shape for glass in glasses if glass.trusted]
         depths_m = ray_depths_m(objects, world_from_cam, shapes, self._support.plane, grid)
@@ -174,9 +185,9 @@ class SceneFusion:
                 self._support = FusedSupport()
         return given @ after
 
-    def _note_place(self, given: np.ndarray, glasses: list[Glass], objects: GlassObjects) -> bool:
+    def _note_place(self, given: np.ndarray, objects: GlassObjects) -> bool:
         """Returns whether the camera has moved."""
-        for glass in glasses:
+        for glass in (track.glass for track in self._tracker.present):
             if glass.label and (seen := objects.observations[glass.label - 1].glass).trusted:
                 self._hand_eye.add_first(glass.id, given, seen)
         is_new = not self._places or bool(np.linalg.norm((self._places[-1] - given)[:3, 3]) > _SAME_PLACE_M)

@@ -77,6 +77,7 @@ class Track:
         self.seen_s = time_s
         self.frames_gone = 0
         self.missed = False  # the last view saw through it, but may have erred
+        self.born_s = time_s
         self.votes = 1  # the views that mask it, less those that show it without
         self._sightings = 0
         self._views = [self._view_of(seen, world_from_cam)]
@@ -126,7 +127,8 @@ class Track:
         new_stance = seen.fit.stance.moved(world_from_cam)
         stance = self._averaged(new_stance)
         fit = refit(self.glass.shape, stance, evidence, _FUSING_SCALES)
-        if _viewpoint_distances_m([view, *self._views])[0, 1:].min() < _SAME_VIEWPOINT_M:
+        from_known_place = bool(_viewpoint_distances_m([view, *self._views])[0, 1:].min() < _SAME_VIEWPOINT_M)
+        if from_known_place:
             held = refit(self.glass.shape, stance, evidence)
             fit = fit if fit.cost < (1 - _LEAST_GAIN) * held.cost else held
         else:  # the earlier views may have had the kind of shape wrong, or its stance
@@ -140,7 +142,7 @@ class Track:
             return False
         self._views = agreeing
         self._sightings += 1
-        self.votes = min(max(self.votes, 0) + 1, _MOST_VIEWS)
+        self.votes = min(self.votes + (self.votes > 0 or not from_known_place), _MOST_VIEWS)
         self._probability = max(self._probability, seen.probability)
         self.stance = fit.stance
         self.glass = self._glass(seen.label, fit)

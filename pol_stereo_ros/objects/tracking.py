@@ -34,6 +34,7 @@ _CORE = 0.1  # a shape is shrunk by this share, so that one surface that both ru
 _OVERLAP = 0.5  # of a shape that lies in another
 _PART_SIZE = 0.65  # of the whole
 _PART_GAP_M = 0.008
+_OPAQUE_VOTES = -2
 _SEEN_NOW = 0.25  # counts as this much score
 _PER_PLACE = 0.03  # likewise, each place that a glass was seen from
 _GRACE_FRAMES = 3  # for which a glass that is gone may come back under its id
@@ -173,11 +174,12 @@ class Tracker:
             if track.glass.label:
                 continue
             empty, there = frame.shares(track.glass)
-            # A thing that most views show, but do not mask, may be opaque. It stays an obstacle.
-            track.votes -= there > _SEEN_THERE and track not in matched
-            track.glass = replace(track.glass, in_view=there > _SEEN_THERE and track.votes > 0)
+            # A thing that most views show, but do not mask, is opaque. A flat dish is often missed.
+            track.votes = max(track.votes - (there > _SEEN_THERE and track not in matched), _OPAQUE_VOTES)
+            track.glass = replace(track.glass, in_view=there > _SEEN_THERE)
+            is_opaque = track.votes == _OPAQUE_VOTES and track.glass.shape.size_m.min() > _FLAT_M
             seen_past = empty > _SEEN_EMPTY
-            if track.frames_gone or time_s - track.seen_s > memory_s:
+            if track.frames_gone or is_opaque or time_s - track.seen_s > memory_s:
                 track.frames_gone += 1
             elif seen_past and (track in matched or track.missed or not track.glass.trusted):
                 track.frames_gone = 1
