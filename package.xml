@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>pol_stereo_ros</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Depth, masks and point clouds of glass, and meshes of shiny things, from two polarization cameras.</description>
   <maintainer email="maintainers@pol-stereo-ros.invalid">The pol_stereo_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -9,7 +9,7 @@ MESSAGES = ("diagnostic-msgs", "sensor-msgs", "shape-msgs", "std-srvs", "stereo-
 
 setup(
     name=NAME,
-    version="0.3.0",
+    version="0.4.0",
     description="Depth, masks and point clouds of glass, and meshes of shiny things, from two polarization cameras",
     license="Apache-2.0",
     python_requires=">=3.10",
