@@ -125,6 +125,7 @@ def test_a_table_that_cannot_be_seen_is_not_clear():
 
     assert Watch().look(Table(), rig_at()).clear
     assert not Watch().look(Table(), rig_at(), glare).clear
+    assert not Watch(world_workspace_m="-0.1,0.1,-0.1,0.1,0.1,0.3").look(Table(), rig_at()).clear
 
 
 def test_the_next_view_keeps_to_its_bounds():

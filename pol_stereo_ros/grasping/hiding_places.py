@@ -14,9 +14,10 @@ _FOOTPRINT = np.ones((4, 4), np.uint8)  # in those steps: the smallest glass, wi
 _OVERHEAD_M = np.arange(0, 0.25, 2 * CELL_M)
 
 
-def hiding_places_m(scene: Scene) -> np.ndarray:
-    """[N, 3], in the workspace; without one, in the present view. The scene must have a support."""
-    assert scene.support
+def hiding_places_m(scene: Scene) -> np.ndarray | None:
+    """[N, 3], in the workspace; without one, in the present view. None if no support lies there."""
+    if not scene.support:
+        return None
     grid = scene.occupancy
     middle_m = grid.box_m.mean(1)
     middle_m += (_HEIGHT_M - scene.support.height_m(middle_m)) * scene.up
@@ -28,6 +29,8 @@ def hiding_places_m(scene: Scene) -> np.ndarray:
     wanted = in_box(points_m, workspace_m) & in_box(points_m, grid.box_m)
     if not scene.settings.world_workspace_m:
         wanted &= in_frame(scene, scene.world_from_cam[None], points_m)[0]
+    if not wanted.any():
+        return None
     oldest = grid.oldest_stamp(scene.settings.object_memory_s)
     wanted[wanted] = np.abs(grid.at(points_m[wanted])) < oldest
     # Under a surface that was seen is the inside of an opaque thing.

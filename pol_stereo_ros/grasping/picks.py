@@ -101,8 +101,13 @@ class Picks:
         return [replace(glasses[i], grasps=plan.grasps, no_grasp=plan.no_grasp) for i, plan in self._plans.items()]
 
     @cached_property
+    def _all_hiding_places_m(self) -> np.ndarray | None:
+        return hiding_places_m(self.scene)
+
+    @cached_property
     def _hiding_places_m(self) -> np.ndarray:
-        return _some(hiding_places_m(self.scene), _MOST_HIDING_PLACES) if self.scene.support else np.zeros((0, 3))
+        found_m = self._all_hiding_places_m
+        return np.zeros((0, 3)) if found_m is None else _some(found_m, _MOST_HIDING_PLACES)
 
     @cached_property
     def _allowed_views(self) -> np.ndarray:
@@ -123,7 +128,7 @@ class Picks:
     @cached_property
     def clear(self) -> bool:
         """No glass is left, and no place is unseen that could hide one and that an allowed view could show."""
-        if self._inside or self.scene.pose_mistake or not (self.scene.support and self._holds_workspace):
+        if self._inside or self.scene.pose_mistake or not self._holds_workspace or self._all_hiding_places_m is None:
             return False
         poses = np.concatenate([self.scene.world_from_cam[None], self._allowed_views])
         interest = _interest([_Points(self._hiding_places_m, 1)])
@@ -160,8 +165,8 @@ class Picks:
             found.append(f"the hand-eye calibration is off by {angle_deg:.2f} degrees, and is corrected here")
         if (target := scene.settings.target_id) and all(glass.id != target for glass in self.glasses):
             found.append(f"no glass has the target_id {target} now")
-        if not scene.support:
-            found.append("no table is in view")
+        if self._all_hiding_places_m is None:
+            found.append("no table has been seen in the workspace")
         if not self._holds_workspace:
             found.append("world_workspace_m is too large to be seen clear: keep it within about a metre")
         return found
