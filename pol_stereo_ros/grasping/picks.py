@@ -22,7 +22,8 @@ from .next_view import Interest, allowed_views, best_view, visible
 from .settings import GripperSettings, ViewSettings
 
 _POINTS_A_GLASS = 8
-_MOST_HIDING_PLACES = 48
+_SOME_HIDING_PLACES = 48  # while glasses are left, and these only steer the camera
+_MOST_HIDING_PLACES = 600
 _GRASPED_WEIGHT = 0.3  # of a glass that has a grasp, beside one that has none
 _HEADROOM_M = np.array([0.08, 0.16])  # above a glass, where a gripper will pass
 _CLOSE_UPS = 2
@@ -107,7 +108,8 @@ class Picks:
     @cached_property
     def _hiding_places_m(self) -> np.ndarray:
         found_m = self._all_hiding_places_m
-        return np.zeros((0, 3)) if found_m is None else _some(found_m, _MOST_HIDING_PLACES)
+        most = _SOME_HIDING_PLACES if self._inside else _MOST_HIDING_PLACES
+        return np.zeros((0, 3)) if found_m is None else _some(found_m, most)
 
     @cached_property
     def _allowed_views(self) -> np.ndarray:
