@@ -34,7 +34,8 @@ def with_planes(matches, maps, left, right=None):
     """Unless the right view is given, the two share no texture."""
     right = reflected_light(0).flip(1) if right is None else right
     textures = Textures(left, right, matches.disparity_px, torch.tensor(0.0))
-    return with_flat_surfaces(matches, surface_planes(matches, maps, left, textures, LENS), maps, left[0], textures)
+    planes = surface_planes(matches, maps, left, textures, LENS)
+    return with_flat_surfaces(matches, planes, maps, left[0], textures)[:2]
 
 
 def filled(matched, surfaces, stokes=None, disparity_px=TRUTH_PX):

@@ -88,17 +88,6 @@ def shape_error_m(glasses):
     return np.mean([chamfer_m(mesh, truth[f"glass_{n}"]) for n, mesh in enumerate(meshes, 1)])
 
 
-def test_ids_hold_views_refine_the_shapes_and_a_removed_glass_goes(bench, front, without_bottle):
-    bench.listen("objects/json", kind=String)
-    first = front.objects(bench)
-    assert np.array([glass["position_m"][:2] for glass in first]) == pytest.approx(PLACES_M, abs=0.012)
-    for heading_deg in (50, 140, 220):
-        fused = View(GLASSES, heading_deg).objects(bench)
-        assert [glass["id"] for glass in fused] == [glass["id"] for glass in first]
-    assert shape_error_m(fused) < min(shape_error_m(first), 0.003)
-    assert [glass["id"] for glass in without_bottle.objects(bench)] == [first[0]["id"]]
-
-
 def set_target(bench, glass_id):
     request = SetParameters.Request(parameters=[Parameter("target_id", value=glass_id).to_parameter_msg()])
     assert bench.call(SetParameters, "stereo_node/set_parameters", request).results[0].successful
@@ -175,3 +164,15 @@ def test_no_grasp_outlives_the_poses(bench, front):
     assert bench.until(lambda: snapshot_after("find_objects", lambda: front.send(bench)))
     seen = len(bench.heard["snapshot/objects/grasps"])
     assert snapshot_after("capture", lambda: front.send(bench, with_pose=False)) == []
+
+
+def test_ids_hold_views_refine_the_shapes_and_a_removed_glass_goes(bench, front, without_bottle):
+    """This comes last, because the tests before it are of a camera that has never moved."""
+    bench.listen("objects/json", kind=String)
+    first = front.objects(bench)
+    assert np.array([glass["position_m"][:2] for glass in first]) == pytest.approx(PLACES_M, abs=0.012)
+    for heading_deg in (50, 140, 220):
+        fused = View(GLASSES, heading_deg).objects(bench)
+        assert [glass["id"] for glass in fused] == [glass["id"] for glass in first]
+    assert shape_error_m(fused) < min(shape_error_m(first), 0.003)
+    assert [glass["id"] for glass in without_bottle.objects(bench)] == [first[0]["id"]]

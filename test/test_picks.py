@@ -97,6 +97,15 @@ def test_under_a_shelf_the_way_out_is_backwards():
     assert verdict(watch.picks, table)[0] == "picked"
 
 
+def test_a_way_out_must_have_been_seen_unless_the_camera_stays_where_it_is():
+    watch, table = Watch(gripper=GripperSettings(retreat_m=0.6)), Table(at(TUMBLER, 0, 0))  # far beyond the grid
+    for heading_deg in (-90, 90, 0):
+        (glass,) = watch(table, heading_deg)
+    assert glass.no_grasp == "unseen space"
+    watch.time_s += 20
+    assert verdict(watch.look(table, rig_at()), table)[0] == "picked"
+
+
 def test_the_approach_keeps_to_what_the_arm_can_reach():
     def glass_for(**limits):
         watch = Watch(gripper=GripperSettings(**limits))

@@ -293,7 +293,7 @@ FAULTS = {
     "not a rotation": lambda x: change_poses(x, lambda pose: 2 * pose),
     "same orientation": lambda x: change_poses(x, lambda pose: np.eye(4)),
     "mask of view 3 is empty": lambda x: write_mask(x, 0),
-    "mask of view 3 is white all round": lambda x: write_mask(x, 255),
+    "3.png is 100% light, out to its border": lambda x: write_mask(x, 255),
     "view 3 differ in size": lambda x: write_mask(x, 0, 50),
     "angles in radians": lambda x: change_angles(x, np.degrees),
     "run the wrong way round": lambda x: change_angles(x, lambda aop: np.pi - aop),

@@ -159,7 +159,7 @@ class _WaysOut:
     def __init__(self, glass: Glass, scene: Scene, obstacles: Obstacles, gripper: Gripper) -> None:
         self._surface_m = np.ascontiguousarray(glass.shape.surface_m)
         self._up = scene.up
-        self._can_look = len(scene.places) > 1
+        self._can_look = scene.moves
         self._obstacles = tuple(obstacles)
         self._retreat_m = gripper.settings.retreat_m
         self._gripper_m = gripper.surface_m.copy()
@@ -189,7 +189,7 @@ class _WaysOut:
             if (verdict := self._verdict(way, pose, width_m)) == FREE:
                 return way
             unseen += [way] * (verdict == UNSEEN)
-        # A camera that has never moved may be unable to, so for it a way must only be clear of all that it sees.
+        # A camera that stays in one place cannot go and look, so for it a way must only be clear of all that it sees.
         return None if self._can_look or not unseen else unseen[0]
 
 

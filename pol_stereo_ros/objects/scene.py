@@ -29,6 +29,7 @@ _CONVINCING_SCORE = 0.85
 _WAS_OPAQUE = 0.45  # of a shape
 _MOST_STRAYS = 1000
 _MOST_PLACES = 12
+_STILL_S = 20.0  # at one place, after which a camera counts as one that stays there
 _SAME_PLACE_M = 0.05
 _GRID_SHIFT_M = 0.003  # a new hand-eye correction that moves the glasses by more outdates the grid
 _FARTHEST_POSE_M = 100.0  # from the frame's origin; no arm reaches that far
@@ -46,6 +47,7 @@ class Scene(NamedTuple):
     camera: Camera
     world_from_cam: np.ndarray  # [4, 4], with the hand-eye correction
     places: list[np.ndarray]  # poses [4, 4] that the camera has looked from, the first first; none without poses
+    moves: bool  # the camera has lately gone from one place to another
     hand_eye: HandEye
     pose_mistake: str  # what seems to be wrong with the poses, if anything
     settings: TrackingSettings
@@ -60,7 +62,7 @@ class Scene(NamedTuple):
 
 def unplaced_scene(camera: Camera, cause: str) -> Scene:
     """For a pair whose pose is missing: nothing is known, and nothing is clear."""
-    return Scene([], None, Occupancy(), camera, np.eye(4), [], UNCHECKED, cause, TrackingSettings(), 0)
+    return Scene([], None, Occupancy(), camera, np.eye(4), [], False, UNCHECKED, cause, TrackingSettings(), 0)
 
 
 def _pose_mistake(given: np.ndarray, support_cam: Plane | None) -> str:
@@ -86,6 +88,7 @@ class SceneFusion:
 
     def _forget_space(self) -> None:
         self._tracker.tracks = []
+        self._moved_s = -np.inf
         self._strays_m = np.zeros((0, 3))
         self._occupancy = Occupancy()
         self._support = FusedSupport()
@@ -114,7 +117,9 @@ class SceneFusion:
         pose = np.eye(4) if given is None else self._corrected(given, objects)
         self._tracker.update(objects, pose, self._support.plane, time_s, settings.object_memory_s)
         new_place = given is not None and self._note_place(given, objects)
-        glasses = [self._with_vote(track, new_place and len(self._places) > 1) for track in self._tracker.present]
+        has_moved = new_place and len(self._places) > 1
+        self._moved_s = time_s if has_moved else self._moved_s
+        glasses = [self._with_vote(track, has_moved) for track in self._tracker.present]
         self._support.update(objects, None if given is None else pose, new_place, glasses)
         self._update_occupancy(objects, glasses, pose, settings)
         hand_eye = self._hand_eye.estimate
@@ -125,6 +130,7 @@ class SceneFusion:
             objects.sight.rig.left,
             pose,
             [place @ hand_eye.correction for place in self._places],
+            time_s - self._moved_s < _STILL_S,
             hand_eye,
             "" if given is None or hand_eye.agreed else _pose_mistake(given, objects.support),
             settings,
