@@ -126,6 +126,14 @@ def test_what_the_present_pair_shows_outvotes_an_earlier_view(intruder, side):
     assert {judge_pick(x, "glass_1", table.meshes(), GripperSettings()) for x in grasps} <= {"picked"}
 
 
+def test_a_rod_that_arrives_behind_a_glass_is_taken_to_reach_the_table():
+    watch, foot_m = Watch(), np.array([[0, 0.05, 0.04]])
+    watch(Table(at(TUMBLER, 0, 0)), 90)
+    assert watch.picks.scene.occupancy.at(foot_m) > 0
+    watch(Table(at(TUMBLER, 0, 0), solids=[at(box((0.01, 0.01, 0.25)), 0, 0.05)]))
+    assert watch.picks.scene.occupancy.at(foot_m) < 0
+
+
 def test_memory_fails_behind_a_thing_that_has_arrived():
     watch, behind_m = Watch(), np.array([[0.1, 0.06, 0.03]])
     watch(Table(at(TUMBLER, 0, 0)))

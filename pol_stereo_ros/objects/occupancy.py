@@ -7,10 +7,15 @@ Glass is unknown here. It is carved from its outlines in all views, and its fitt
 import numpy as np
 
 from ..base.compiled import compiled
+from ..geometry.cloud import unit
+from ..geometry.plane import Plane
 
 CELL_M = 0.005
 _THICKNESS_M = 0.02  # behind a surface, that counts as occupied
 _PRESUMED_AGE_S = 0.5  # so that a planner takes presumed space for remembered, and prefers what is seen
+_BEHIND_M = CELL_M * np.arange(3)  # the least thickness of a thing
+_DROPS_M = np.arange(0, 0.3, CELL_M)
+_MOST_COLUMNS = 300
 _MOST_CELLS = 12_000_000
 _SLACK_CELLS = 8  # by which the grid grows beyond need, so that it seldom has to
 
@@ -107,6 +112,16 @@ class Occupancy:
             part[np.abs(part) < oldest] = oldest
         for box_m in fixtures_m:
             self._part(box_m, inward=False)[:] = -self.stamp
+
+    def occupy_below(self, points_m: np.ndarray, eye_m: np.ndarray, support: Plane) -> None:
+        """A thing that has arrived at these points [N, 3] may stand on the support, behind a glass that hides it."""
+        points_m = points_m[:: len(points_m) // _MOST_COLUMNS + 1]
+        points_m = (points_m + unit(points_m - eye_m) * _BEHIND_M[:, None, None]).reshape(-1, 3)
+        columns_m = points_m[:, None] - _DROPS_M[:, None] * support.normal
+        indices, inside = self._indices(columns_m[support.height_m(columns_m) > 2 * CELL_M])
+        values = self.cells.ravel()[indices]
+        remembered = (values > 0) & (values < self.stamp - _PRESUMED_AGE_S)
+        self.cells.ravel()[indices[inside & remembered]] = -self.stamp
 
     def block(self, points_m: np.ndarray) -> None:
         """Mark the cells around points [N, 3] as occupied, until `unblock`."""

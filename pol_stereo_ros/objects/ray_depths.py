@@ -84,9 +84,9 @@ def _just_above_px(sight: Sight, plane: Plane) -> np.ndarray:
 
 def ray_depths_m(
     objects: GlassObjects, world_from_cam: np.ndarray, shapes: list[Shape], support: Plane | None, grid: Occupancy
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """[h, w, 4]: up to where each ray is free; up to where it is presumed so, unless known to be occupied; where its
-    opaque surface is; and from where memory fails on it.
+    opaque surface is; and from where memory fails on it. Also points [N, 3] of the opaque things that have arrived.
 
     The trusted glasses' `shapes`, the `support` and the `grid` so far are of the fixed frame.
     """
@@ -131,4 +131,5 @@ def ray_depths_m(
     # An object is not inflated, because its shape has a margin of its own.
     layers_px = [np.maximum(x, inflated(~on_object, x)) for x in bounds_px]
     layers_px += [inflated(solid, bounds_px[0]), inflated(arrived, guessed_px + np.float32(_GUESS_ERROR_PX))]
-    return sight.rig.depth_m(cv2.merge(layers_px).clip(1e-3, 1e9)).astype(np.float32)
+    new_things = cv2.morphologyEx((arrived & solid).view(np.uint8), cv2.MORPH_OPEN, _SEAM[:2, :2]).view(bool)
+    return sight.rig.depth_m(cv2.merge(layers_px).clip(1e-3, 1e9)).astype(np.float32), points_m[new_things[raised]]

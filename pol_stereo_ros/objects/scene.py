@@ -161,8 +161,10 @@ class SceneFusion:
         grid = self._occupancy
         grid.cover(self._wanted_box_m(glasses, objects, world_from_cam, parse_box(settings.world_workspace_m)))
         shapes = [glass.shape for glass in glasses if glass.trusted]
-        depths_m = ray_depths_m(objects, world_from_cam, shapes, self._support.plane, grid)
+        depths_m, arrived_m = ray_depths_m(objects, world_from_cam, shapes, self._support.plane, grid)
         grid.integrate(depths_m, projection(objects.sight, world_from_cam), self._time_s)
+        if self._support.plane:
+            grid.occupy_below(arrived_m, world_from_cam[:3, 3], self._support.plane)
         declared_m = parse_boxes(settings.free_boxes_m, ""), parse_boxes(settings.fixture_boxes_m, "")
         grid.declare(*declared_m, settings.free_space_memory_s)
         # A handle shows in few outlines, so it is remembered until a view carves it away or its glass goes.
