@@ -9,7 +9,7 @@ import numpy as np
 import trimesh
 from scipy.spatial import cKDTree
 
-from ..grasping.gripper import Gripper
+from ..grasping.gripper import gripper_for
 from ..grasping.picks import PairObjects
 from ..grasping.settings import GripperSettings
 from ..io.files import read_image
@@ -83,7 +83,7 @@ def judge_grasp(grasp: Grasp, target: str | None, meshes: Meshes, settings: Grip
 
     It holds if only the target is between the pads, both contacts face them, and closing hardly moves it.
     """
-    gripper, rotation, origin_m = Gripper(settings), grasp.pose[:3, :3], grasp.pose[:3, 3]
+    gripper, rotation, origin_m = gripper_for(settings), grasp.pose[:3, :3], grasp.pose[:3, 3]
     local_m = {name: (mesh.triangles - origin_m) @ rotation for name, mesh in meshes.items()}
     solids_m = _gripper_boxes_m(gripper.swept_finger_m, gripper.swept_palm_m, grasp.opening_m)
     if any(_meets(triangles_m, box_m) for triangles_m in local_m.values() for box_m in solids_m):
@@ -111,7 +111,7 @@ def judge_pick(grasp: Grasp, target: str | None, meshes: Meshes, settings: Gripp
     if (verdict := judge_grasp(grasp, target, meshes, settings)) != "holds":
         return verdict
     assert target
-    gripper = Gripper(settings)
+    gripper = gripper_for(settings)
     if abs(np.cross(meshes[target].centroid - grasp.pose[:3, 3], [0, 0, 1]) @ grasp.pose[:3, 1]) > _MAX_LEVER_M:
         return "swings"
     others_m = np.vstack([mesh.triangles for name, mesh in meshes.items() if name != target])

@@ -42,7 +42,7 @@ class Obstacles(NamedTuple):
 def _solid(glass: Glass, pose_covariance_m2: np.ndarray) -> np.ndarray:
     shape = glass.shape
     rotation = shape.pose[:3, :3]
-    covariance_m2 = SIGMAS**2 * (glass.own_covariance_m2 + rotation.T @ pose_covariance_m2 @ rotation)
+    covariance_m2 = SIGMAS**2 * glass.own_covariance_with_m2(pose_covariance_m2)
     reach_m = np.linalg.norm(shape.size_m) / 2 + math.sqrt(np.trace(covariance_m2)) + max(AMPLE_M, _SKIN_M)
     is_round = isinstance(shape, Revolution)
     halves_m = shape.size_m / 2 * [1, not is_round, 1]

@@ -124,7 +124,7 @@ def _ranked(
     """The candidates that would hold, in the fixed frame and the most promising first; or why there are none."""
     shape = glass.shape
     rotation = shape.pose[:3, :3]
-    covariance_m2 = glass.own_covariance_m2 + rotation.T @ pose_covariance_m2 @ rotation
+    covariance_m2 = glass.own_covariance_with_m2(pose_covariance_m2)
     found = candidates_for(shape, gripper, SIGMAS / 2 * np.sqrt(covariance_m2[2, 2]))
     up = scene.up @ rotation
     to_mass_m = np.array([0, 0, shape.mass_height_m]) - found.positions_m

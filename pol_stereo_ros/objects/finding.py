@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..geometry.cloud import cropped, parse_box
+from ..geometry.cloud import in_box, parse_box
 from ..geometry.plane import Plane
 from .boxes import Box, visible_box
 from .evidence import gather, surface_points_m
@@ -80,7 +80,7 @@ class GlassObjects:
         """Around the visible points of each glass that lie in the workspace."""
         boxes = []
         for seen, points_m in zip(self.observations, self._clouds_m, strict=True):
-            inside = np.isfinite(cropped(points_m, self._box_m)[:, 2])
+            inside = in_box(points_m, self._box_m)
             boxes.append(visible_box(seen.label, points_m[inside] if inside.any() else points_m, seen.fit.shape))
         return boxes
 

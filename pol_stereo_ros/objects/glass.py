@@ -37,6 +37,11 @@ class Glass:
         rotation = self.shape.pose[:3, :3]
         return rotation @ self.own_covariance_m2 @ rotation.T
 
+    def own_covariance_with_m2(self, pose_covariance_m2: np.ndarray) -> np.ndarray:
+        """[3, 3] in the shape's own frame, with the poses' uncertainty [3, 3] of the outer frame added."""
+        rotation = self.shape.pose[:3, :3]
+        return self.own_covariance_m2 + rotation.T @ pose_covariance_m2 @ rotation
+
     @property
     def trusted(self) -> bool:
         """Whether its shape accounts for all the glass that was seen there."""

@@ -170,9 +170,9 @@ class SceneFusion:
         # A handle shows in few outlines, so it is remembered until a view carves it away or its glass goes.
         earlier_m = self._strays_m[grid.at(self._strays_m) <= 0]
         near, held = (on_shapes(earlier_m, shapes, margin_m) for margin_m in _HANDLE_M[::-1])
-        earlier_m = earlier_m[near & ~held]
-        self._strays_m = np.vstack([self._tracker.strays_m, earlier_m])[:_MOST_STRAYS]
-        grid.block(np.vstack([self._tracker.strays_m, earlier_m]))
+        strays_m = np.vstack([self._tracker.strays_m, earlier_m[near & ~held]])
+        self._strays_m = strays_m[:_MOST_STRAYS]
+        grid.block(strays_m)
 
     def _corrected(self, given: np.ndarray, objects: GlassObjects) -> np.ndarray:
         """The pose, after this view has had its say about the hand-eye error."""

@@ -193,13 +193,13 @@ class Tracker:
 
     def _begin(self, seen: Observation, before: Track | None, world_from_cam: np.ndarray, time_s: float) -> None:
         """A glass that has moved keeps its id. One of another size is another glass."""
-        moved_there = before and same_size(before.glass.shape, seen.fit.shape)
-        if before and moved_there:
+        if before and same_size(before.glass.shape, seen.fit.shape):
             self.tracks.remove(before)
+            number = before.glass.id
         else:
             self.last_id += 1
-        track = Track(before.glass.id if before and moved_there else self.last_id, seen, world_from_cam, time_s)
-        self.tracks.append(track)
+            number = self.last_id
+        self.tracks.append(Track(number, seen, world_from_cam, time_s))
 
     def _drop_pieces(self) -> None:
         """Two glasses cannot share a place: the weaker is a piece of the other, or was exchanged for it."""

@@ -76,9 +76,13 @@ def _from_floats(frame: np.ndarray, settings: SensorSettings) -> np.ndarray:
     return _quantized(light, settings)
 
 
+def _without_copied_channels(frame: np.ndarray) -> np.ndarray:
+    """[H, W] for a grey frame that an editor saved as RGB; any other as it is."""
+    return frame[..., 0] if frame.shape[2:] == (3,) and (frame[..., :1] == frame).all() else frame
+
+
 def _mosaic(frame: np.ndarray, settings: SensorSettings) -> np.ndarray:
-    if frame.shape[2:] == (3,) and (frame[..., :1] == frame).all():
-        frame = frame[..., 0]  # an editor saved it as RGB
+    frame = _without_copied_channels(frame)
     if frame.ndim == 3:
         raise InputError(
             f"the image has {frame.shape[2]} channels, and a raw mosaic (sensor '{settings.sensor}') has 1: "
@@ -93,8 +97,7 @@ def _mosaic(frame: np.ndarray, settings: SensorSettings) -> np.ndarray:
 
 
 def _angles(frame: np.ndarray) -> np.ndarray:
-    if frame.shape[2:] == (3,) and (frame[..., :1] == frame).all():
-        frame = frame[..., 0]
+    frame = _without_copied_channels(frame)
     if frame.ndim == 3 and frame.shape[2] != 4:
         raise InputError(
             f"the image has {frame.shape[2]} channels of unsigned integers: sensor 'angles' takes four angles, "

@@ -12,7 +12,7 @@ from std_msgs.msg import ColorRGBA, Header, String
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ..diagnostics.findings import Level
-from ..geometry.cloud import cropped, moved, parse_box
+from ..geometry.cloud import in_box, moved, parse_box
 from ..grasping.description import describe_picks
 from ..grasping.drawing import GRASP_RGB, colour_rgb, gripper_lines_m, objects_picture
 from ..grasping.picks import Picks
@@ -137,7 +137,7 @@ def obstacles_message(frame: FrameScene, _: Header) -> PointCloud2:
     world_m = np.vstack([moved(result.points_m[keep], world_from_cam), *shapes_m])
     rgb = np.full(world_m.shape, _SHAPE_GREY, np.uint8)
     rgb[: np.count_nonzero(keep)] = result.overlay[keep]
-    wanted = np.isfinite(cropped(world_m, parse_box(frame.scene.settings.world_workspace_m))[:, 2])
+    wanted = in_box(world_m, parse_box(frame.scene.settings.world_workspace_m))
     if target:
         measured = slice(np.count_nonzero(keep))
         on_support = (
